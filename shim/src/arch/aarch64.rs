@@ -1,0 +1,118 @@
+//! aarch64.
+
+use core::arch::asm;
+use core::ops::Range;
+
+pub mod number {
+    pub const GETCWD: usize = 17;
+    pub const FCHMOD: usize = 52;
+    pub const OPENAT: usize = 56;
+    pub const CLOSE: usize = 57;
+    pub const READ: usize = 63;
+    pub const WRITE: usize = 64;
+    pub const READLINKAT: usize = 78;
+    pub const FSTATAT: usize = 79;
+    pub const FUTEX: usize = 98;
+    pub const CLOCK_GETTIME: usize = 113;
+    pub const TGKILL: usize = 131;
+    pub const SIGPROCMASK: usize = 135;
+    pub const SIGPENDING: usize = 136;
+    pub const SIGTIMEDWAIT: usize = 137;
+    pub const UNAME: usize = 160;
+    pub const GETPID: usize = 172;
+    pub const GETPPID: usize = 173;
+    pub const GETUID: usize = 174;
+    pub const GETTID: usize = 178;
+    pub const SOCKET: usize = 198;
+    pub const CONNECT: usize = 203;
+    pub const SENDTO: usize = 206;
+    pub const MUNMAP: usize = 215;
+    pub const MREMAP: usize = 216;
+    pub const MMAP: usize = 222;
+    pub const MPROTECT: usize = 226;
+}
+
+pub const O_NOFOLLOW: usize = 0o100_000;
+
+/// # Safety
+/// The arguments are valid for system call `number`.
+pub unsafe fn syscall(number: usize, args: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the kernel changes only x0; the rest is the caller's promise.
+    unsafe {
+        asm!("svc 0", in("x8") number, inlateout("x0") args[0] => result, in("x1") args[1], in("x2") args[2],
+            in("x3") args[3], in("x4") args[4], in("x5") args[5], options(nostack));
+    }
+    result
+}
+
+/// Tells live threads apart without a system call.
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: reading this register has no effect.
+    unsafe { asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, preserves_flags)) };
+    pointer
+}
+
+pub fn trap() -> ! {
+    // SAFETY: the instruction only raises SIGILL.
+    unsafe { asm!("udf 0", options(noreturn)) }
+}
+
+/// An intercepted call, as `enter!` leaves it on the stack.
+#[repr(C)]
+pub struct Call {
+    frame_pointer: usize,
+    pub return_address: usize,
+    pub args: [usize; 8],
+}
+
+/// Where a running function keeps its return address, given its caller's stack pointer: somewhere in its own frame.
+pub fn return_address_area(stack: usize) -> Range<usize> {
+    stack - 4096..stack
+}
+
+/// The body of a naked hook: shows the call to `$handler`, then jumps to the address that it returns.
+macro_rules! enter {
+    ($handler:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, -80]!",
+            ".cfi_def_cfa_offset 80",
+            ".cfi_offset x29, -80",
+            ".cfi_offset x30, -72",
+            "mov x29, sp",
+            "stp x0, x1, [sp, 16]",
+            "stp x2, x3, [sp, 32]",
+            "stp x4, x5, [sp, 48]",
+            "stp x6, x7, [sp, 64]",
+            "mov x0, sp",
+            "bl {handler}",
+            // A branch through x16 may land on a function that is guarded by BTI.
+            "mov x16, x0",
+            "ldp x0, x1, [sp, 16]",
+            "ldp x2, x3, [sp, 32]",
+            "ldp x4, x5, [sp, 48]",
+            "ldp x6, x7, [sp, 64]",
+            "ldp x29, x30, [sp]",
+            // A copy left behind would make the call look unfinished.
+            "str xzr, [sp, 8]",
+            "add sp, sp, 80",
+            ".cfi_def_cfa_offset 0",
+            ".cfi_restore x29",
+            ".cfi_restore x30",
+            "br x16",
+            ".cfi_endproc",
+            handler = sym $handler,
+        )
+    };
+}
+
+/// Assembly that jumps to the operand `target`.
+macro_rules! jump {
+    () => {
+        "b {target}"
+    };
+}
+
+pub(crate) use {enter, jump};

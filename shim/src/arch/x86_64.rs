@@ -1,0 +1,116 @@
+//! x86-64.
+
+use core::arch::asm;
+use core::ops::Range;
+
+pub mod number {
+    pub const READ: usize = 0;
+    pub const WRITE: usize = 1;
+    pub const CLOSE: usize = 3;
+    pub const MMAP: usize = 9;
+    pub const MPROTECT: usize = 10;
+    pub const MUNMAP: usize = 11;
+    pub const SIGPROCMASK: usize = 14;
+    pub const MREMAP: usize = 25;
+    pub const GETPID: usize = 39;
+    pub const SOCKET: usize = 41;
+    pub const CONNECT: usize = 42;
+    pub const SENDTO: usize = 44;
+    pub const UNAME: usize = 63;
+    pub const GETCWD: usize = 79;
+    pub const FCHMOD: usize = 91;
+    pub const GETUID: usize = 102;
+    pub const GETPPID: usize = 110;
+    pub const SIGPENDING: usize = 127;
+    pub const SIGTIMEDWAIT: usize = 128;
+    pub const GETTID: usize = 186;
+    pub const FUTEX: usize = 202;
+    pub const CLOCK_GETTIME: usize = 228;
+    pub const TGKILL: usize = 234;
+    pub const OPENAT: usize = 257;
+    pub const FSTATAT: usize = 262;
+    pub const READLINKAT: usize = 267;
+}
+
+pub const O_NOFOLLOW: usize = 0o400_000;
+
+/// # Safety
+/// The arguments are valid for system call `number`.
+pub unsafe fn syscall(number: usize, args: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the kernel changes only rax, rcx and r11; the rest is the caller's promise.
+    unsafe {
+        asm!("syscall", inlateout("rax") number => result, in("rdi") args[0], in("rsi") args[1], in("rdx") args[2],
+            in("r10") args[3], in("r8") args[4], in("r9") args[5], out("rcx") _, out("r11") _, options(nostack));
+    }
+    result
+}
+
+/// Tells live threads apart without a system call.
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI puts the thread block's own address in its first word.
+    unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
+    pointer
+}
+
+pub fn trap() -> ! {
+    // SAFETY: the instruction only raises SIGILL.
+    unsafe { asm!("ud2", options(noreturn)) }
+}
+
+/// An intercepted call, as `enter!` leaves it on the stack.
+#[repr(C)]
+pub struct Call {
+    vector_count: usize,
+    pub args: [usize; 6],
+    pub return_address: usize,
+}
+
+/// Where a running function keeps its return address, given its caller's stack pointer.
+pub fn return_address_area(stack: usize) -> Range<usize> {
+    stack - 8..stack
+}
+
+/// The body of a naked hook: shows the call to `$handler`, then jumps to the address that it returns.
+macro_rules! enter {
+    ($handler:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "endbr64",
+            ".irp register, r9, r8, rcx, rdx, rsi, rdi, rax",
+            "push \\register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            "mov rdi, rsp",
+            // Hand-written callers do not always align the stack.
+            "push rbp",
+            ".cfi_adjust_cfa_offset 8",
+            ".cfi_rel_offset rbp, 0",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "and rsp, -16",
+            "call {handler}",
+            "leave",
+            ".cfi_def_cfa rsp, 64",
+            ".cfi_restore rbp",
+            "mov r11, rax",
+            ".irp register, rax, rdi, rsi, rdx, rcx, r8, r9",
+            "pop \\register",
+            ".cfi_adjust_cfa_offset -8",
+            ".endr",
+            "jmp r11",
+            ".cfi_endproc",
+            handler = sym $handler,
+        )
+    };
+}
+
+/// Assembly that jumps to the operand `target`.
+macro_rules! jump {
+    () => {
+        "jmp {target}"
+    };
+}
+
+pub(crate) use {enter, jump};

@@ -1,0 +1,76 @@
+//! The `exec` event. It may be written by a `vfork` child, so it takes no lock and changes no state.
+
+use core::ffi::CStr;
+
+use crate::arch::Call;
+use crate::json::Text;
+use crate::memory::{self, Reader};
+use crate::sys::{self, Scratch};
+use crate::variables::Variables;
+use crate::{imports, link_map, log};
+
+/// How a function of the family takes its arguments.
+pub enum Signature {
+    /// `(path, argv)`, and perhaps `envp`.
+    Array { has_variables: bool },
+    /// `(path, arg, ..., NULL)`, and perhaps `envp`.
+    List { has_variables: bool },
+    /// `(fd, argv, envp)`.
+    Descriptor,
+    /// `(pid, path, actions, attributes, argv, envp)`.
+    Spawn,
+}
+
+pub fn record(how: &str, signature: Signature, call: &Call) {
+    let (mut event, mut scratch, mut reader) = (Text::new(), Scratch::EMPTY, Reader::new());
+    let path = match signature {
+        Signature::Descriptor => Some(descriptor_path(call.args[0] as u32, &mut event, &mut scratch)),
+        Signature::Spawn => reader.string(call.args[1]),
+        _ => reader.string(call.args[0]),
+    };
+    // With a bad pointer the call is going to fail.
+    let Some(path) = path else { return };
+    event.begin("exec").number("pid", sys::pid()).number("time", sys::microseconds());
+    event.string("how", how.as_bytes()).string("path", path).string("cwd", scratch.cwd().to_bytes());
+
+    let mut write_argv = |pointers: &mut dyn Iterator<Item = usize>| {
+        event.strings("argv", pointers.map_while(|pointer| reader.string(pointer)));
+    };
+    let envp = match signature {
+        Signature::List { has_variables } => {
+            // SAFETY: the list goes on up to its null pointer.
+            let listed = || (1..).map(|index| unsafe { call.variadic(index) }).take_while(|&pointer| pointer != 0);
+            write_argv(&mut listed());
+            // SAFETY: `execle` takes one more argument after that.
+            has_variables.then(|| unsafe { call.variadic(listed().count() + 2) })
+        }
+        _ => {
+            let argv = if matches!(signature, Signature::Spawn) { 4 } else { 1 };
+            write_argv(&mut memory::pointers(call.args[argv]));
+            (!matches!(signature, Signature::Array { has_variables: false })).then(|| call.args[argv + 1])
+        }
+    };
+    let variables = Variables(envp.unwrap_or_else(imports::environ));
+    variables.write(&mut event);
+    event.boolean("traced", keeps_shim(variables)).end();
+    log::append(&event);
+}
+
+/// Leaves `buffer` empty.
+fn descriptor_path<'a>(descriptor: u32, buffer: &mut Text, scratch: &'a mut Scratch) -> &'a [u8] {
+    buffer.extend(b"/proc/self/fd/");
+    buffer.digits(descriptor.into(), 10);
+    buffer.push(0);
+    let target = scratch.link_target(CStr::from_bytes_until_nul(buffer).unwrap_or_default());
+    buffer.clear();
+    target.to_bytes()
+}
+
+fn keeps_shim(variables: Variables) -> bool {
+    fn file_name(path: &[u8]) -> Option<&[u8]> {
+        path.rsplit(|&byte| byte == b'/').next()
+    }
+    let shim = link_map::shim().and_then(|link| file_name(link.name().to_bytes()));
+    let mut preloads = variables.get(b"LD_PRELOAD").unwrap_or(&[]).split(|byte| matches!(byte, b':' | b' '));
+    variables.get(b"GPUWHY_DIR").is_some() && preloads.any(|preload| file_name(preload) == shim)
+}

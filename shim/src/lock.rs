@@ -1,0 +1,66 @@
+//! A lock that neither `fork` nor a signal handler can leave stuck.
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+
+use crate::arch;
+use crate::sys::{self, BlockedSignals};
+
+const CONTENDED: u32 = 1 << 31;
+
+#[repr(C)]
+pub struct Lock<T> {
+    /// The pid of the holder, so that a child can tell a lock that it inherited; 0 when free.
+    word: AtomicU32,
+    thread: AtomicUsize,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `with` lends the value to one thread at a time.
+unsafe impl<T> Sync for Lock<T> {}
+
+/// What the holder of the lock knows.
+pub struct Held {
+    pub pid: u32,
+    pub signals: BlockedSignals,
+    /// A thread of the parent held the lock at `fork`, so the value may be half changed.
+    pub interrupted: bool,
+}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { word: AtomicU32::new(0), thread: AtomicUsize::new(0), value: UnsafeCell::new(value) }
+    }
+
+    /// Returns `None` if this thread holds the lock already, as it does in the handler of a fault.
+    pub fn with<R>(&self, pid: u32, action: impl FnOnce(&mut T, &Held) -> R) -> Option<R> {
+        let signals = BlockedSignals::new();
+        let held = Held { pid, signals, interrupted: self.acquire(pid)? };
+        // SAFETY: this thread holds the lock.
+        let result = action(unsafe { &mut *self.value.get() }, &held);
+        self.thread.store(0, Relaxed);
+        if self.word.swap(0, Release) & CONTENDED != 0 {
+            sys::wake_one(&self.word);
+        }
+        Some(result)
+    }
+
+    /// Returns whether the lock was taken from another process.
+    fn acquire(&self, pid: u32) -> Option<bool> {
+        let mut claim = pid;
+        loop {
+            let seen = self.word.load(Relaxed);
+            if seen & !CONTENDED != pid {
+                if self.word.compare_exchange(seen, claim, Acquire, Relaxed).is_ok() {
+                    self.thread.store(arch::thread_pointer(), Relaxed);
+                    return Some(seen != 0);
+                }
+            } else if self.thread.load(Relaxed) == arch::thread_pointer() {
+                return None;
+            } else if self.word.compare_exchange(seen, seen | CONTENDED, Relaxed, Relaxed).is_ok() {
+                sys::wait_while(&self.word, seen | CONTENDED);
+                claim = pid | CONTENDED;
+            }
+        }
+    }
+}
