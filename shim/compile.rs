@@ -41,6 +41,8 @@ impl Compiler {
     pub fn shim(&self, root: &Path, output: &Path) -> Command {
         let mut command = self.freestanding("cdylib", &root.join("shim/src/lib.rs"), output);
         command.arg("--crate-name=gpuwhy_shim");
+        // Its loops are short, so unrolled code would only be more pages to fault in.
+        command.args(["-Cno-vectorize-loops", "-Cllvm-args=-unroll-threshold=0", "-Cllvm-args=-unroll-runtime=false"]);
         // The shim's references to its hooks must not reach a program's function of the same name.
         command.arg("-Clink-arg=-Wl,-Bsymbolic,-z,defs");
         command

@@ -7,7 +7,7 @@ use crate::json::Text;
 use crate::memory::{self, Reader};
 use crate::sys::{self, Scratch};
 use crate::variables::Variables;
-use crate::{imports, link_map, log};
+use crate::{link_map, log};
 
 /// How a function of the family takes its arguments.
 pub enum Signature {
@@ -22,9 +22,22 @@ pub enum Signature {
 }
 
 pub fn record(how: &str, signature: Signature, call: &Call) {
-    let (mut event, mut scratch, mut reader) = (Text::new(), Scratch::EMPTY, Reader::new());
+    // Mapped, because a crash handler may call `exec` from a tiny signal stack.
+    let size = size_of::<(Text, Scratch)>();
+    let Some(address) = sys::map(size) else { return };
+    let buffers = address as *mut (Text, Scratch);
+    // SAFETY: zero bytes make an empty `Text`, and nothing outlives the mapping.
+    unsafe {
+        write_event(how, signature, call, &mut (*buffers).0, &mut (*buffers).1);
+        buffers.drop_in_place();
+        sys::unmap(address, size);
+    }
+}
+
+fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, scratch: &mut Scratch) {
+    let mut reader = Reader::new();
     let path = match signature {
-        Signature::Descriptor => Some(descriptor_path(call.args[0] as u32, &mut event, &mut scratch)),
+        Signature::Descriptor => Some(descriptor_path(call.args[0] as u32, event, scratch)),
         Signature::Spawn => reader.string(call.args[1]),
         _ => reader.string(call.args[0]),
     };
@@ -50,16 +63,16 @@ pub fn record(how: &str, signature: Signature, call: &Call) {
             (!matches!(signature, Signature::Array { has_variables: false })).then(|| call.args[argv + 1])
         }
     };
-    let variables = Variables(envp.unwrap_or_else(imports::environ));
-    variables.write(&mut event);
+    let variables = envp.map_or_else(Variables::current, Variables);
+    variables.write(event);
     event.boolean("traced", keeps_shim(variables)).end();
-    log::append(&event);
+    log::append(event);
 }
 
 /// Leaves `buffer` empty.
 fn descriptor_path<'a>(descriptor: u32, buffer: &mut Text, scratch: &'a mut Scratch) -> &'a [u8] {
     buffer.extend(b"/proc/self/fd/");
-    buffer.digits(descriptor.into(), 10);
+    buffer.digits(descriptor.into());
     buffer.push(0);
     let target = scratch.link_target(CStr::from_bytes_until_nul(buffer).unwrap_or_default());
     buffer.clear();

@@ -66,7 +66,7 @@ pub fn ask(seq: u64) -> Option<Answer> {
     let mut text = Text::new();
     text.extend(log::file_name());
     text.push(b' ');
-    text.digits(seq, 10);
+    text.digits(seq);
     text.push(b'\n');
     socket.send(&text).then_some(())?;
 

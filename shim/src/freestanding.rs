@@ -32,6 +32,14 @@ provide!("strlen" => length, "rust_eh_personality" => never_unwinds);
 unsafe extern "C" fn copy(to: *mut u8, from: *const u8, count: usize) -> *mut u8 {
     let forwards = to.addr().wrapping_sub(from.addr()) >= count;
     let mut done = 0;
+    while forwards && count - done >= 8 {
+        // SAFETY: both areas hold `count` bytes, and the empty assembly only hides the loop from the optimiser.
+        unsafe {
+            to.add(done).cast::<u64>().write_unaligned(from.add(done).cast::<u64>().read_unaligned());
+            core::arch::asm!("", options(nostack, preserves_flags));
+        }
+        done += 8;
+    }
     while done < count {
         let index = if forwards { done } else { count - 1 - done };
         // SAFETY: both areas hold `count` bytes.

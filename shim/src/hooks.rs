@@ -11,6 +11,7 @@ use crate::memory::Reader;
 use crate::real::Real;
 use crate::requests::{self, Action, Recorded};
 use crate::trace::{self, Trace};
+use crate::variables::Variables;
 use crate::{fix, imports, link_map, sys};
 
 type Entry = unsafe extern "C" fn();
@@ -256,6 +257,9 @@ static AT_START: extern "C" fn() = at_start;
 
 extern "C" fn at_start() {
     trace::is_on();
+    Variables::c_library_has_started();
+    // Settled now, while the link map holds nothing that can be unloaded.
+    GMON_START.next();
     if imports::is_musl() && DLMOPEN.next().is_none() {
         DLMOPEN.withdraw();
     }

@@ -3,7 +3,7 @@
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 
-use crate::link_map::Rendezvous;
+use crate::link_map::{Namespace, Rendezvous};
 
 pub type ObjectVisitor = unsafe extern "C" fn(info: usize, size: usize, data: *mut usize) -> c_int;
 
@@ -14,6 +14,7 @@ pub struct Imports {
     getauxval: Option<extern "C" fn(usize) -> usize>,
     pub dl_iterate_phdr: Option<unsafe extern "C" fn(ObjectVisitor, *mut usize) -> c_int>,
     glibc_single_threaded: Option<&'static AtomicU8>,
+    pub glibc_namespace: Option<&'static Namespace>,
     pub glibc_argv: Option<&'static usize>,
     pub glibc_rendezvous: Option<&'static Rendezvous>,
     pub musl_rendezvous: Option<&'static &'static Rendezvous>,
@@ -26,7 +27,10 @@ core::arch::global_asm!(
     ".globl gpuwhy_imports",
     ".hidden gpuwhy_imports",
     "gpuwhy_imports:",
-    ".irp name, __environ, __errno_location, getauxval, dl_iterate_phdr, __libc_single_threaded, _dl_argv, _r_debug, _dl_debug_addr",
+    concat!(
+        ".irp name, __environ, __errno_location, getauxval, dl_iterate_phdr, ",
+        "__libc_single_threaded, _rtld_global, _dl_argv, _r_debug, _dl_debug_addr",
+    ),
     ".weak \\name",
     ".quad \\name",
     ".endr",
@@ -60,6 +64,7 @@ pub fn environ() -> usize {
 }
 
 /// An entry of the auxiliary vector, or 0.
+#[inline(never)]
 pub fn auxiliary(key: usize) -> usize {
     keeping_errno(|| IMPORTS.getauxval.map_or(0, |getauxval| getauxval(key)))
 }

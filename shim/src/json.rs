@@ -9,13 +9,13 @@ const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 impl Text {
     #[inline(never)]
-    pub fn digits(&mut self, mut value: u64, base: u64) {
+    pub fn digits(&mut self, mut value: u64) {
         let mut digits = [0; 20];
         let mut first = digits.len();
         loop {
             first -= 1;
-            digits[first] = HEX_DIGITS[(value % base) as usize];
-            value /= base;
+            digits[first] = b'0' + (value % 10) as u8;
+            value /= 10;
             if value == 0 {
                 return self.extend(&digits[first..]);
             }
@@ -64,6 +64,7 @@ impl Text {
         self
     }
 
+    #[inline(never)]
     pub fn end(&mut self) {
         self.extend(b"}\n");
     }
@@ -77,7 +78,7 @@ impl Text {
     }
 
     pub fn number(&mut self, key: &str, value: impl Into<u64>) -> &mut Self {
-        self.key(key).digits(value.into(), 10);
+        self.key(key).digits(value.into());
         self
     }
 
@@ -90,7 +91,7 @@ impl Text {
 
     pub fn signed(&mut self, key: &str, value: i64) -> &mut Self {
         self.key(key).extend(if value < 0 { b"-" } else { b"" });
-        self.digits(value.unsigned_abs(), 10);
+        self.digits(value.unsigned_abs());
         self
     }
 
@@ -99,6 +100,7 @@ impl Text {
         self
     }
 
+    #[inline(never)]
     pub fn string(&mut self, key: &str, value: &[u8]) -> &mut Self {
         self.key(key).quoted(value);
         self
@@ -142,7 +144,7 @@ fn next_special(text: &[u8]) -> (usize, usize) {
     (text.len(), 0)
 }
 
-/// The inverse of `Text::digits` in base 10.
+/// The inverse of `Text::digits`.
 pub fn decimal(digits: &[u8]) -> Option<u64> {
     digits.first()?;
     digits

@@ -1,7 +1,8 @@
 //! The loader's lists of objects, as a debugger reads them.
 
 use core::ffi::{CStr, c_char, c_int};
-use core::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 
 use crate::elf::{DT_DEBUG, Image, Segment};
 use crate::imports::{self, IMPORTS};
@@ -19,6 +20,13 @@ pub struct Rendezvous {
     loader_base: usize,
 }
 
+/// How glibc's private `_rtld_global` begins. Used only as a hint, which is checked against the list itself.
+#[repr(C)]
+pub struct Namespace {
+    first: AtomicUsize,
+    length: AtomicU32,
+}
+
 /// The public part of `struct link_map`.
 #[repr(C)]
 struct Fields {
@@ -26,6 +34,7 @@ struct Fields {
     name: *const c_char,
     dynamic: usize,
     next: AtomicUsize,
+    previous: usize,
 }
 
 /// One entry of a list. It may be followed only while it cannot be unloaded: it was there at start-up, or the
@@ -50,6 +59,22 @@ impl Link {
 
     pub fn next(self) -> Option<Self> {
         Self::at(self.fields().next.load(Acquire))
+    }
+
+    /// How many entries come after this one, or `None` if it is not as it was. It need not be alive.
+    pub fn count_followers(self, dynamic: usize, at_most: usize) -> Option<usize> {
+        let mut reader = Reader::new();
+        let mut entry = self.handle();
+        (reader.word(entry + offset_of!(Fields, dynamic))? == dynamic).then_some(())?;
+        for count in 0..=at_most {
+            let next = reader.word(entry + offset_of!(Fields, next))?;
+            if next == 0 {
+                return Some(count);
+            }
+            (reader.word(next.wrapping_add(offset_of!(Fields, previous)))? == entry).then_some(())?;
+            entry = next;
+        }
+        None
     }
 
     pub fn name(self) -> &'static CStr {
@@ -121,6 +146,7 @@ unsafe extern "C" {
     safe static SHIM_HEADER: ElfHeader;
 }
 
+#[inline(never)]
 fn rendezvous() -> Option<&'static Rendezvous> {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     if ADDRESS.load(Relaxed) == 0 {
@@ -151,6 +177,12 @@ pub fn default_namespace() -> impl Iterator<Item = Link> {
 #[inline(never)]
 pub fn shim() -> Option<Link> {
     default_namespace().find(|link| link.fields().bias == core::ptr::from_ref(&SHIM_HEADER).addr())
+}
+
+/// How many entries glibc says that the default namespace has.
+pub fn length_hint() -> Option<usize> {
+    let namespace = IMPORTS.glibc_namespace?;
+    (Link::at(namespace.first.load(Relaxed)) == program()).then(|| namespace.length.load(Relaxed) as usize)
 }
 
 /// An address within the loader.
@@ -214,6 +246,7 @@ fn unchained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) -
 }
 
 /// How many objects musl has loaded for good. Those after them belong to a load that may yet fail.
+#[inline(never)]
 pub fn count_settled_on_musl() -> usize {
     unsafe extern "C" fn count(_: usize, _: usize, total: *mut usize) -> c_int {
         // SAFETY: the pointer is to `total` below.

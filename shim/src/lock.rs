@@ -46,6 +46,7 @@ impl<T> Lock<T> {
     }
 
     /// Returns whether the lock was taken from another process.
+    #[inline(never)]
     fn acquire(&self, pid: u32) -> Option<bool> {
         let mut claim = pid;
         loop {

@@ -68,9 +68,9 @@ impl Log {
     /// Makes the events in `text` the first of a new file.
     pub fn begin_file(&mut self, pid: u32) {
         let events_end = self.text.len();
-        self.text.digits(pid.into(), 10);
+        self.text.digits(pid.into());
         self.text.push(b'-');
-        self.text.digits(sys::nanoseconds(), 16);
+        self.text.digits(sys::nanoseconds());
         self.text.extend(b".jsonl\0");
         put(NAME_START.load(Acquire), &self.text[events_end..]);
         self.text.truncate(events_end);
@@ -78,6 +78,7 @@ impl Log {
     }
 
     /// Whatever cannot be written now is kept for the next time, so the file is always a true prefix of the events.
+    #[inline(never)]
     pub fn flush(&mut self, signals: &BlockedSignals) {
         self.given_up |= self.text.overflowed();
         if !self.given_up && !self.text.is_empty() {

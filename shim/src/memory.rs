@@ -16,6 +16,10 @@ pub fn set_lasting(area: Range<usize>) {
     LASTING_END.store(area.end, Relaxed);
 }
 
+pub fn is_lasting(address: usize) -> bool {
+    (LASTING_START.load(Relaxed)..LASTING_END.load(Relaxed)).contains(&address)
+}
+
 /// Asks the kernel about each page before it reads from it.
 pub struct Reader {
     /// The last two good pages: an array and its strings are read in turn.
@@ -29,9 +33,11 @@ impl Reader {
 
     pub fn can_read(&mut self, address: usize) -> bool {
         let page = address & !(SMALLEST_PAGE - 1);
-        if page == self.good_pages[0] || (LASTING_START.load(Relaxed)..LASTING_END.load(Relaxed)).contains(&address) {
-            return true;
-        }
+        is_lasting(address) || page == self.good_pages[0] || self.ask_about(page)
+    }
+
+    #[inline(never)]
+    fn ask_about(&mut self, page: usize) -> bool {
         let readable = page == self.good_pages[1] || sys::is_readable(page);
         if readable {
             self.good_pages = [page, self.good_pages[0]];

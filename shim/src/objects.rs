@@ -54,19 +54,21 @@ impl Changes {
 #[repr(C)]
 pub struct Objects {
     next_id: u32,
+    has_had_namespaces: bool,
     /// In order of arrival, which within a namespace is the order of the link map.
     listed: Table<Object, 32>,
 }
 
 impl Objects {
     pub const fn new() -> Self {
-        Self { next_id: 0, listed: Table::new() }
+        Self { next_id: 0, has_had_namespaces: false, listed: Table::new() }
     }
 
     pub fn abandon(&mut self) {
         self.listed.abandon();
     }
 
+    #[inline(never)]
     pub fn id_at(&self, address: usize) -> Option<u32> {
         self.listed.iter().find(|object| object.holds(address)).map(|object| object.id)
     }
@@ -80,8 +82,24 @@ impl Objects {
         self.listed.iter().take_while(|object| object.stage == Stage::Permanent).any(|object| object.holds(address))
     }
 
+    /// The result of `compare` if objects have only been added, at a cost that does not grow with their number.
+    pub fn compare_ends(&self, limit: usize, initialising: Option<usize>) -> Option<Changes> {
+        let mut arrivals = link_map::heads();
+        let last =
+            self.listed.last().filter(|_| !self.has_had_namespaces && arrivals[1..].iter().all(Option::is_none))?;
+        let length = if imports::is_musl() { limit } else { link_map::length_hint()? };
+        let added = length.checked_sub(self.listed.len())?;
+        (last.link.count_followers(last.dynamic, added)? == added).then_some(())?;
+        if let (0, Some(address)) = (added, initialising) {
+            self.listed.iter().rfind(|object| object.holds(address)).filter(|object| object.stage == Stage::Mapped)?;
+        }
+        arrivals[0] = if added == 0 { None } else { last.link.next() };
+        Some(Changes { any_gone: false, arrivals, limit })
+    }
+
     /// Compares the list with the link map, of which at most `limit` entries may be followed.
     /// `initialising` is an address in an object whose constructors are about to run.
+    #[inline(never)]
     pub fn compare(&mut self, limit: usize, initialising: Option<usize>) -> Changes {
         let mut changes = Changes { any_gone: false, arrivals: link_map::heads(), limit };
         let (initialising, is_full) = (initialising.unwrap_or(0), self.listed.len() >= limit);
@@ -155,6 +173,7 @@ impl Objects {
                     stage,
                 });
                 self.next_id = self.next_id.wrapping_add(1);
+                self.has_had_namespaces |= namespace != 0;
             }
         }
     }

@@ -105,6 +105,7 @@ impl Requests {
     }
 
     /// Logs or counts a call that is about to run. With `awaits_answer`, nothing repeats it before `set_redirect`.
+    #[inline(never)]
     pub fn record(
         &mut self,
         call: &Call,
@@ -168,6 +169,7 @@ impl Requests {
 
     /// Something changed, so no later call repeats an earlier one. A running call that was only counted may be the
     /// cause (its file has appeared, or it dropped the last reference), and is written in full after all.
+    #[inline(never)]
     pub fn forget(&mut self, text: &mut Text) {
         for index in 0..self.running.len() {
             let Some(earlier) = self.running[index].repeats.take() else { continue };
@@ -188,6 +190,10 @@ impl Requests {
 
     pub fn write_counts(&mut self, text: &mut Text) {
         self.remembered.iter_mut().for_each(|entry| write_count(entry, text));
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.running.iter().any(|running| !running.is_open)
     }
 
     fn innermost(&mut self) -> Option<&mut Running> {
@@ -215,6 +221,7 @@ impl Requests {
     }
 
     /// Ends this thread's calls that cannot be running at `stack`. Returns whether its latest was a logged request.
+    #[inline(never)]
     pub fn end_own(&mut self, stack: usize, text: &mut Text) -> bool {
         let is_own = |running: &Running| running.thread == arch::thread_pointer();
         let is_logged_request = |running: &Running| running.is_open && running.repeats.is_none();

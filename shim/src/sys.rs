@@ -41,6 +41,7 @@ fn output<T: ?Sized>(value: &mut T) -> usize {
     core::ptr::from_mut(value).expose_provenance()
 }
 
+#[inline(never)]
 fn identifier(number: usize) -> u32 {
     // SAFETY: these calls take no arguments.
     unsafe { call(number, []) }.unwrap_or(0) as u32
@@ -67,6 +68,7 @@ pub fn thread_has_ended(tid: u32) -> bool {
     unsafe { call(number::TGKILL, [pid() as usize, tid as usize, 0]) == Err(ESRCH) }
 }
 
+#[inline(never)]
 pub fn nanoseconds() -> u64 {
     let mut time = [0_u64; 2];
     // SAFETY: `time` has the layout of a timespec.
@@ -209,6 +211,7 @@ pub struct BlockedSignals {
 }
 
 impl BlockedSignals {
+    #[inline(never)]
     pub fn new() -> Self {
         const SIG_BLOCK: usize = 0;
         // ILL, TRAP, BUS, FPE, SEGV and SYS: raised while blocked, these kill the process.
@@ -234,6 +237,7 @@ impl BlockedSignals {
 }
 
 impl Drop for BlockedSignals {
+    #[inline(never)]
     fn drop(&mut self) {
         const SIG_SETMASK: usize = 2;
         // SAFETY: the pointer is to a signal set.

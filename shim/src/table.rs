@@ -5,7 +5,7 @@ use core::ops::{Deref, DerefMut};
 
 use crate::sys;
 
-/// Holds `N` items in place, and moves to an anonymous mapping when there are more.
+/// Holds `N` items in place, and moves to an anonymous mapping when there are more. Empty when all zero.
 #[repr(C)]
 pub struct Table<T: Copy, const N: usize> {
     length: usize,

@@ -26,6 +26,7 @@ static OWNER: AtomicU32 = AtomicU32::new(UNDECIDED);
 static TRACE: Lock<Trace> = Lock::new(Trace {
     variables_at_exec: 0,
     variables: 0,
+    variables_outline: 0,
     cwd: 0,
     origin: Text::new(),
     log: Log::new(),
@@ -39,6 +40,7 @@ pub struct Trace {
     // Fingerprints.
     variables_at_exec: u64,
     variables: u64,
+    variables_outline: u64,
     cwd: u64,
     /// The members of `start` that a forked child repeats, kept because programs overwrite their arguments.
     origin: Text,
@@ -71,6 +73,7 @@ fn decide() {
             return OWNER.store(OFF, Release);
         }
         fix::configure(startup.variables);
+        startup.variables.use_until_c_library_starts();
         trace.keep_origin(&startup);
         trace.begin_log(held, UNLIMITED, true);
     });
@@ -153,6 +156,7 @@ impl Trace {
         startup.variables.write(&mut self.origin);
         self.origin.optional_string("wrapper", DLOPEN.wrapper().map(|link| link.name().to_bytes()));
         self.variables_at_exec = startup.variables.fingerprint();
+        (self.variables, self.variables_outline) = (self.variables_at_exec, startup.variables.outline());
     }
 
     fn begin_log(&mut self, held: &Held, limit: usize, at_exec: bool) {
@@ -161,7 +165,9 @@ impl Trace {
         }
         self.requests.abandon();
         self.log.text.abandon();
-        self.variables = self.variables_at_exec;
+        if !at_exec {
+            (self.variables, self.variables_outline) = (self.variables_at_exec, 0);
+        }
 
         let text = &mut self.log.text;
         text.begin("start").number("v", FORMAT_VERSION).number("pid", held.pid).number("ppid", sys::parent_pid());
@@ -185,6 +191,7 @@ impl Trace {
         OWNER.store(held.pid, Release);
     }
 
+    #[inline(never)]
     fn catch_up(&mut self, held: &Held, limit: usize, initialising: Option<usize>) {
         if OWNER.load(Acquire) != held.pid {
             self.begin_log(held, limit, false);
@@ -194,7 +201,8 @@ impl Trace {
             return;
         }
         let text = &mut self.log.text;
-        let changes = self.objects.compare(limit, initialising);
+        let added = if self.requests.is_closing() { None } else { self.objects.compare_ends(limit, initialising) };
+        let changes = added.unwrap_or_else(|| self.objects.compare(limit, initialising));
         if !imports::is_musl() {
             self.requests.end_mapped_in_other_threads(text);
         }
@@ -212,8 +220,11 @@ impl Trace {
     }
 
     pub fn check_variables(&mut self) {
-        // glibc sets `environ` after the program's preinit functions, and `clearenv` makes it null again.
-        let current = Variables(imports::environ());
+        let current = Variables::current();
+        let outline = current.outline();
+        if core::mem::replace(&mut self.variables_outline, outline) == outline {
+            return;
+        }
         let fingerprint = current.fingerprint();
         if fingerprint != self.variables {
             self.variables = fingerprint;
