@@ -45,6 +45,10 @@ impl Compiler {
         command.args(["-Cno-vectorize-loops", "-Cllvm-args=-unroll-threshold=0", "-Cllvm-args=-unroll-runtime=false"]);
         // The shim's references to its hooks must not reach a program's function of the same name.
         command.arg("-Clink-arg=-Wl,-Bsymbolic,-z,defs");
+        if self.target.starts_with("aarch64") {
+            // A read-only part of the data would pad the file to a 64 KB page.
+            command.arg("-Clink-arg=-Wl,-z,norelro");
+        }
         command
     }
 }

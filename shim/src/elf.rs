@@ -8,6 +8,9 @@ use crate::sys::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
 const PT_LOAD: u32 = 1;
 const PT_NOTE: u32 = 4;
+const PF_X: u32 = 1;
+const PF_W: u32 = 2;
+const PF_R: u32 = 4;
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
@@ -91,10 +94,10 @@ impl Image {
         self.segments.iter().filter(move |segment| segment.kind == kind)
     }
 
-    /// From the first loaded byte to the last.
+    /// Where the code is. The gap between code and data is left out, since other objects can be mapped into it.
     #[inline(never)]
-    pub fn extent(&self) -> Range<usize> {
-        let areas = self.of_kind(PT_LOAD).map(|segment| self.area(segment));
+    pub fn code(&self) -> Range<usize> {
+        let areas = self.of_kind(PT_LOAD).filter(|segment| segment.flags & PF_X != 0).map(|segment| self.area(segment));
         areas.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or(0..0)
     }
 
@@ -103,7 +106,7 @@ impl Image {
         let holds = |area: Range<usize>| area.start <= wanted.start && wanted.end <= area.end;
         let flags = self.of_kind(PT_LOAD).find(|segment| holds(self.area(segment)))?.flags;
         let allow = |flag: u32, protection: usize| if flags & flag != 0 { protection } else { 0 };
-        Some(allow(4, PROT_READ) | allow(2, PROT_WRITE) | allow(1, PROT_EXEC))
+        Some(allow(PF_R, PROT_READ) | allow(PF_W, PROT_WRITE) | allow(PF_X, PROT_EXEC))
     }
 
     pub fn build_id(&self) -> Option<&'static [u8]> {

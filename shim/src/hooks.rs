@@ -117,7 +117,7 @@ fn on_open(call: &mut Call, namespace: Option<i64>, target: usize, is_wrapper: b
     // SAFETY: the loader is about to read the same string.
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes());
     let recorded = trace::with_objects(|trace| {
-        trace.requests.end_own(call.stack(), &mut trace.log.text);
+        trace.requests.end_own(call, &mut trace.log.text);
         trace.check_variables();
         trace.check_cwd();
         let action =
@@ -143,7 +143,7 @@ fn on_open(call: &mut Call, namespace: Option<i64>, target: usize, is_wrapper: b
 fn on_dlclose(call: &mut Call, real: &Real) -> Option<usize> {
     if trace::is_on() {
         let recorded = trace::with_objects(|trace| {
-            trace.requests.end_own(call.stack(), &mut trace.log.text);
+            trace.requests.end_own(call, &mut trace.log.text);
             let action = Action::Close { id: trace.objects.id_of_handle(call.args[0]) };
             trace.requests.record(call, action, None, fix::is_on(), &mut trace.log.text)
         });
@@ -182,12 +182,17 @@ extern "C" fn open_for_sidecar(path: *const c_char, flags: u32) {
             let action = Action::Open { flags, caller, namespace: None, by_shim: true };
             trace.requests.record(call, action, Reader::new().string(path), true, &mut trace.log.text);
         });
-        // SAFETY: the address is that of the C library's `dlopen`.
-        let open: Option<extern "C" fn(usize, u32) -> usize> =
-            unsafe { core::mem::transmute(DLOPEN.in_c_library().unwrap_or(0)) };
-        let handle = open.map_or(0, |open| open(path, flags));
-        trace::with_objects(|trace| trace.requests.end_own(call.stack(), &mut trace.log.text));
-        answer(call, handle)
+        if let (Some(open), Some(take_error)) = (DLOPEN.in_c_library(), DLERROR.in_c_library()) {
+            // SAFETY: the addresses are those of the C library's functions.
+            unsafe {
+                // musl would keep the message of this failure, and give it to the program as its own.
+                if core::mem::transmute::<usize, extern "C" fn(usize, u32) -> usize>(open)(path, flags) == 0 {
+                    core::mem::transmute::<usize, extern "C" fn() -> usize>(take_error)();
+                }
+            }
+        }
+        trace::with_objects(|trace| trace.requests.end_own(call, &mut trace.log.text));
+        answer(call, 0)
     }
     arch::enter!(handle)
 }
@@ -201,7 +206,7 @@ fn on_dlsym(call: &mut Call, real: &Real) -> Option<usize> {
     if trace::is_on() {
         divert_c_library();
         if has_request_to_end() {
-            trace::with_objects(|trace| trace.requests.end_own(call.stack(), &mut trace.log.text));
+            trace::with_objects(|trace| trace.requests.end_own(call, &mut trace.log.text));
         }
     }
     real.next()
@@ -215,7 +220,7 @@ fn on_dlerror(call: &mut Call, real: &Real) -> Option<usize> {
     // SAFETY: the address is that of a `dlerror`.
     let message = unsafe { core::mem::transmute::<usize, extern "C" fn() -> *const c_char>(real.next()?) }();
     let record = |trace: &mut Trace| {
-        if trace.requests.end_own(call.stack(), &mut trace.log.text) && !message.is_null() {
+        if trace.requests.end_own(call, &mut trace.log.text) && !message.is_null() {
             // SAFETY: `dlerror` returns a C string.
             let message = unsafe { CStr::from_ptr(message) }.to_bytes();
             trace.log.text.begin("error").number("tid", sys::tid()).string("text", message).end();
@@ -273,7 +278,7 @@ static AT_EXIT: Entry = at_exit;
 unsafe extern "C" fn at_exit() {
     extern "C" fn handle(call: &mut Call) -> usize {
         let record = |trace: &mut Trace| {
-            trace.requests.end_own(call.stack(), &mut trace.log.text);
+            trace.requests.end_own(call, &mut trace.log.text);
             trace.requests.end_in_dead_threads(&mut trace.log.text);
             trace.check_variables();
             trace.requests.write_counts(&mut trace.log.text);

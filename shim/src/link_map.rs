@@ -229,7 +229,7 @@ fn chained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) {
 /// Before glibc 2.35, `_rtld_global` begins with one record for each namespace: the first entry comes first, and a
 /// rendezvous last. Only records after the first fill theirs in, so the earliest one found ends the second record.
 fn unchained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) -> Option<()> {
-    let loader = default_namespace().map(Link::image).find(|image| image.extent().contains(&first.breakpoint))?;
+    let loader = default_namespace().map(Link::image).find(|image| image.code().contains(&first.breakpoint))?;
     let symbol = loader.definition(b"_rtld_global")?;
     // SAFETY: the symbol gives the address and the size of the loader's state.
     let state =

@@ -161,12 +161,12 @@ impl Objects {
         for (namespace, first) in (0..).zip(changes.arrivals) {
             let room = changes.limit.saturating_sub(self.listed.len());
             for link in core::iter::successors(first, |link| link.next()).take(room) {
-                let extent = if is_mapped(link, namespace) { link.image().extent() } else { 0..0 };
+                let code = if is_mapped(link, namespace) { link.image().code() } else { 0..0 };
                 self.listed.push(Object {
                     link,
                     dynamic: link.dynamic(),
-                    start: extent.start,
-                    end: extent.end,
+                    start: code.start,
+                    end: code.end,
                     file: file_of(link, exe).unwrap_or(FileId { device: 0, inode: 0 }),
                     id: self.next_id,
                     namespace,

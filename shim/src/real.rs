@@ -18,7 +18,7 @@ pub fn is_shim(link: Link) -> bool {
 
 fn is_c_library(link: Link) -> bool {
     if imports::is_musl() {
-        link.image().extent().contains(&link_map::loader_address())
+        link.image().code().contains(&link_map::loader_address())
     } else {
         matches!(link.symbols().soname(), Some(b"libc.so.6" | b"libdl.so.2"))
     }

@@ -5,8 +5,8 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::arch::{self, Call};
 use crate::json::Text;
 use crate::memory::Reader;
-use crate::sys;
 use crate::table::Table;
+use crate::{imports, sys};
 
 /// How many different calls are remembered while nothing changes.
 const REMEMBERED_LIMIT: usize = 1024;
@@ -49,13 +49,30 @@ struct Running {
 
 impl Running {
     /// Judged from a later call by the same thread: the stack has unwound, or no longer holds the return address.
-    fn is_over(&self, stack_now: usize) -> bool {
-        // The upper bits of a saved address may hold its signature.
-        let is_return_address = |word: usize| (word ^ self.return_address) << 16 == 0;
-        let area = arch::return_address_area(self.stack);
+    fn is_over(&self, later: &Call) -> bool {
         let mut reader = Reader::new();
-        let mut slots = (area.start.max(stack_now)..area.end).step_by(8);
-        !slots.any(|slot| reader.word(slot).is_some_and(is_return_address))
+        // musl and some wrappers keep no frame records.
+        let first_record = later.frame_record().filter(|_| !imports::is_musl() && !self.is_in_wrapper);
+        let is_live = first_record.and_then(|record| self.is_in_frame_records(record, &mut reader));
+        let area = arch::return_address_area(self.stack);
+        let mut slots = (area.start.max(later.stack())..area.end).step_by(8);
+        is_live == Some(false) || !slots.any(|slot| reader.word(slot).is_some_and(|word| self.returns_to(word)))
+    }
+
+    /// Tells a live copy of the return address from a stale one. `None` if the chain of records is broken.
+    fn is_in_frame_records(&self, mut record: usize, reader: &mut Reader) -> Option<bool> {
+        while record < self.stack {
+            if self.returns_to(reader.word(record + 8)?) {
+                return Some(true);
+            }
+            record = reader.word(record).filter(|&outer| outer > record)?;
+        }
+        reader.word(record).map(|_| false)
+    }
+
+    fn returns_to(&self, saved_address: usize) -> bool {
+        // The upper bits may hold a signature.
+        (saved_address ^ self.return_address) << 16 == 0
     }
 }
 
@@ -216,17 +233,19 @@ impl Requests {
     pub fn leaves_wrapper(&mut self, call: &Call) -> bool {
         self.innermost().is_some_and(|running| {
             let is_same_call = (running.stack, running.return_address) == (call.stack(), call.return_address);
-            core::mem::take(&mut running.is_in_wrapper) && (is_same_call || !running.is_over(call.stack()))
+            let leaves = running.is_in_wrapper && (is_same_call || !running.is_over(call));
+            running.is_in_wrapper = false;
+            leaves
         })
     }
 
-    /// Ends this thread's calls that cannot be running at `stack`. Returns whether its latest was a logged request.
+    /// Ends this thread's calls that cannot be running during `call`. Returns whether its latest was a logged request.
     #[inline(never)]
-    pub fn end_own(&mut self, stack: usize, text: &mut Text) -> bool {
+    pub fn end_own(&mut self, call: &Call, text: &mut Text) -> bool {
         let is_own = |running: &Running| running.thread == arch::thread_pointer();
         let is_logged_request = |running: &Running| running.is_open && running.repeats.is_none();
         let latest = self.innermost().filter(|running| is_logged_request(running)).map(|running| running.seq);
-        self.end(text, &|running| is_own(running) && running.is_over(stack));
+        self.end(text, &|running| is_own(running) && running.is_over(call));
         latest.is_some() && self.innermost().map(|running| running.seq) != latest
     }
 

@@ -32,6 +32,16 @@ pub mod number {
     pub const MPROTECT: usize = 226;
 }
 
+// The compiler's atomic helpers read this flag. Its usual definition comes with a constructor that needs a C library;
+// left at 0, it selects the instructions that every processor has.
+core::arch::global_asm!(
+    ".pushsection .rodata.atomics, \"a\"",
+    ".globl __aarch64_have_lse_atomics",
+    ".hidden __aarch64_have_lse_atomics",
+    "__aarch64_have_lse_atomics: .byte 0",
+    ".popsection",
+);
+
 pub const O_NOFOLLOW: usize = 0o100_000;
 
 /// # Safety
@@ -65,6 +75,13 @@ pub struct Call {
     frame_pointer: usize,
     pub return_address: usize,
     pub args: [usize; 8],
+}
+
+impl Call {
+    /// The caller's frame record: the address of the next one, and a return address.
+    pub fn frame_record(&self) -> Option<usize> {
+        Some(self.frame_pointer)
+    }
 }
 
 /// Where a running function keeps its return address, given its caller's stack pointer: somewhere in its own frame.

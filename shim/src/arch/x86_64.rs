@@ -67,6 +67,13 @@ pub struct Call {
     pub return_address: usize,
 }
 
+impl Call {
+    /// Frame records are optional here, and not needed: a return address has a fixed place.
+    pub fn frame_record(&self) -> Option<usize> {
+        None
+    }
+}
+
 /// Where a running function keeps its return address, given its caller's stack pointer.
 pub fn return_address_area(stack: usize) -> Range<usize> {
     stack - 8..stack
