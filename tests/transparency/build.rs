@@ -1,0 +1,102 @@
+//! Builds shims and cases, and keeps them until their sources change.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::case::Case;
+use crate::compile::Compiler;
+use crate::platform::{Platform, dependency};
+use crate::repository;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Profile {
+    Debug,
+    Release,
+    /// What Alpine builds with.
+    Small,
+}
+
+impl Profile {
+    pub const ALL: [Self; 3] = [Self::Debug, Self::Release, Self::Small];
+
+    fn opt_level(self) -> &'static str {
+        match self {
+            Self::Debug => "0",
+            Self::Release => "3",
+            Self::Small => "s",
+        }
+    }
+}
+
+fn cache(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("transparency").join(name)
+}
+
+/// Runs the commands in `folder`, unless the same ones have already run there on the same sources.
+fn make(folder: &Path, sources: &[PathBuf], subfolders: &[&Path], commands: Vec<Command>) -> Result<()> {
+    let mut hasher = DefaultHasher::new();
+    format!("{commands:?}").hash(&mut hasher);
+    for source in sources {
+        fs::read(source)?.hash(&mut hasher);
+    }
+    let stamp = folder.join(format!("built-{:x}", hasher.finish()));
+    if stamp.exists() {
+        return Ok(());
+    }
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    subfolders.iter().try_for_each(|subfolder| fs::create_dir_all(folder.join(subfolder)))?;
+    for mut command in commands {
+        let output = command.current_dir(folder).output().with_context(|| format!("cannot run {command:?}"))?;
+        ensure!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(fs::write(stamp, "")?)
+}
+
+/// Every x86-64 platform gets the same file.
+pub fn shim(platform: Platform, profile: Profile) -> Result<PathBuf> {
+    static BUILT: [[OnceLock<Result<PathBuf>>; 3]; 2] = [const { [const { OnceLock::new() }; 3] }; 2];
+    let is_aarch64 = platform == Platform::Aarch64;
+    let built = BUILT[usize::from(is_aarch64)][profile as usize].get_or_init(|| build_shim(is_aarch64, profile));
+    built.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
+}
+
+fn build_shim(is_aarch64: bool, profile: Profile) -> Result<PathBuf> {
+    let processor = if is_aarch64 { "aarch64" } else { "x86_64" };
+    let compiler = Compiler {
+        rustc: if is_aarch64 { dependency("rust-aarch64")?.join("bin/rustc").into() } else { "rustc".into() },
+        target: format!("{processor}-unknown-linux-gnu"),
+        linker: is_aarch64.then(|| "aarch64-linux-gnu-gcc".into()),
+        opt_level: profile.opt_level().into(),
+        sysroot: None,
+    };
+    let folder = cache(&format!("shim-{processor}-{}", profile.opt_level()));
+    let pattern = glob::Pattern::escape(&repository().to_string_lossy()) + "/shim/src/**/*.rs";
+    let sources = glob::glob(&pattern)?.collect::<Result<Vec<_>, _>>()?;
+    let shim = folder.join("shim.so");
+    make(&folder, &sources, &[], vec![compiler.shim(repository(), &shim)])?;
+    Ok(shim)
+}
+
+/// Returns the folder that holds `program` and the case's libraries.
+pub fn case(case: &Case, platform: Platform) -> Result<PathBuf> {
+    let compile = |output: &str, kind: &[&str], flags: &[String]| -> Result<Command> {
+        let mut command = platform.compiler(case.source.extension().is_some_and(|extension| extension == "cc"))?;
+        command.arg(&case.source).args(["-o", output, "-L.", "-Wl,--no-as-needed,--build-id"]);
+        command.args(kind).args(flags).args(["-ldl", "-pthread"]);
+        Ok(command)
+    };
+    let libraries = case.libraries.iter().map(|words| compile(&words[0], &["-shared", "-fPIC"], &words[1..]));
+    let commands = libraries.chain([compile("program", &["-DPROGRAM"], &case.program_flags)]).collect::<Result<_>>()?;
+    let subfolders: Vec<_> = case.libraries.iter().filter_map(|words| Path::new(&words[0]).parent()).collect();
+    let folder = cache(platform.name()).join(&case.name);
+    make(&folder, &[case.source.clone(), case.source.with_file_name("common.h")], &subfolders, commands)?;
+    Ok(folder)
+}

@@ -1,0 +1,72 @@
+//! Judges a case: the same behaviour under each build of the shim, and the expected log.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::build;
+use crate::case::{Amount, Case, Expectation, Which};
+use crate::events::Log;
+use crate::platform::Platform;
+use crate::run::{Run, run};
+
+pub fn case(case: &Case, platform: Platform) -> Result<()> {
+    let folder = build::case(case, platform)?.canonicalize()?;
+    let plain = run(case, platform, &folder, None)?;
+    ensure!(plain.behaviour.status.success(), "it fails without the shim: {:#?}", plain.behaviour);
+    for &profile in &case.profiles {
+        let shim = build::shim(platform, profile)?.canonicalize()?;
+        run(case, platform, &folder, Some(&shim))
+            .and_then(|traced| compare(case, &plain, &traced).and_then(|()| check_logs(case, platform, &traced)))
+            .with_context(|| format!("{profile:?} shim"))?;
+    }
+    Ok(())
+}
+
+fn compare(case: &Case, plain: &Run, traced: &Run) -> Result<()> {
+    let (without, with) = (&plain.behaviour, &traced.behaviour);
+    ensure!(with.status.success() && (with != without) == case.is_corrected, "without: {without:#?}\nwith: {with:#?}");
+    ensure!(traced.had_shim_mapped, "the shim was not loaded");
+    for line in &case.prints {
+        ensure!(with.output.contains(line), "`{line}` is not in {:#?}", with.output);
+    }
+    Ok(())
+}
+
+fn check_logs(case: &Case, platform: Platform, traced: &Run) -> Result<()> {
+    let count = traced.logs.len();
+    ensure!(case.file_count.map_or(count > 0, |expected| count == expected), "there are {count} logs");
+    let Some((first, others)) = traced.logs.split_first() else { return Ok(()) };
+    for expected in &case.logs {
+        let check = |log| check_events(log, &expected.expectations, platform);
+        match expected.which {
+            Which::First => check(first)?,
+            Which::EveryOther => others.iter().try_for_each(check)?,
+            Which::SomeOther => others.iter().map(check).reduce(Result::or).context("there is no other log")??,
+        }
+    }
+    for file in traced.behaviour.mapped_files.iter().filter(|file| file.contains(".so") && !file.ends_with(".cache")) {
+        let inode = fs::metadata(traced.path_of(file))?.ino();
+        ensure!(traced.logs.iter().any(|log| log.loaded_inodes.contains(&inode)), "{file} is mapped but not logged");
+    }
+    Ok(())
+}
+
+fn check_events(log: &Log, expectations: &[Expectation], platform: Platform) -> Result<()> {
+    let mut later = log.events.iter();
+    for Expectation { text, only_on, amount, pattern } in expectations {
+        let holds = only_on.as_ref().is_some_and(|library| library != platform.c_library())
+            || match *amount {
+                Amount::Next => later.any(|event| pattern.matches(event)),
+                Amount::Events(count) => log.matching(pattern).count() == count,
+                Amount::Calls(count) => log.calls(pattern)? == count,
+            };
+        ensure!(holds, "`{text}` does not hold; {} events match, in\n{}", log.matching(pattern).count(), excerpt(log));
+    }
+    Ok(())
+}
+
+fn excerpt(log: &Log) -> String {
+    log.events.iter().take(60).map(|event| format!("{:.400}\n", format!("{event:?}"))).collect()
+}
