@@ -1,0 +1,211 @@
+//! ELF files, read as a loader reads them: by program headers and the dynamic segment, a piece at a time.
+
+mod linkage;
+mod symbols;
+
+use std::io;
+use std::ops::Range;
+
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::dynamic::{DT_NULL, DT_STRTAB, Dyn};
+use goblin::elf::header::Header;
+use goblin::elf::program_header::{PF_W, PT_DYNAMIC, PT_LOAD, PT_NOTE, ProgramHeader};
+use scroll::Pread;
+
+pub use self::linkage::{Arch, Kind, Linkage};
+pub use self::symbols::Import;
+use super::source::{self, Source};
+
+const MAGIC: &[u8] = b"\x7fELF";
+const HEADER_SIZE: u64 = 64;
+const LARGEST_SEGMENT_READ: u64 = 1 << 20;
+
+/// Why no loader can use a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Defect {
+    #[error("is empty")]
+    Empty,
+    #[error("is not an ELF file")]
+    NotElf,
+    #[error("is cut short")]
+    Truncated,
+    #[error("has damaged ELF headers")]
+    Malformed,
+}
+
+impl From<io::Error> for Defect {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::UnexpectedEof { Self::Truncated } else { Self::Malformed }
+    }
+}
+
+impl From<goblin::error::Error> for Defect {
+    fn from(_: goblin::error::Error) -> Self {
+        Self::Malformed
+    }
+}
+
+pub struct Note {
+    pub owner: String,
+    pub kind: u32,
+    pub data: Vec<u8>,
+}
+
+pub struct Elf<'a> {
+    source: &'a dyn Source,
+    ctx: Ctx,
+    header: Header,
+    segments: Vec<ProgramHeader>,
+    dynamic: Vec<Dyn>,
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(source: &'a dyn Source) -> Result<Self, Defect> {
+        let start = source.read_up_to(0, HEADER_SIZE)?;
+        match start.len() as u64 {
+            0 => return Err(Defect::Empty),
+            _ if !start.starts_with(&MAGIC[..start.len().min(MAGIC.len())]) => return Err(Defect::NotElf),
+            ..HEADER_SIZE => return Err(Defect::Truncated),
+            _ => {}
+        }
+        let header: Header = start.pread(0)?;
+        let ctx = Ctx::new(header.container()?, header.endianness()?);
+        let count = usize::from(header.e_phnum);
+        let table = source.read(header.e_phoff, (count * ProgramHeader::size(ctx)) as u64)?;
+        let segments = ProgramHeader::parse(&table, 0, count, ctx)?;
+        let mut elf = Self { source, ctx, header, segments, dynamic: Vec::new() };
+        if elf.segments_of(PT_LOAD).any(|load| load.p_filesz > 0 && file_range(load).end > source.size()) {
+            return Err(Defect::Truncated);
+        }
+        let dynamic = elf.segments_of(PT_DYNAMIC).next().map(|segment| elf.contents(segment)).transpose()?;
+        elf.dynamic = (dynamic.unwrap_or_default().chunks_exact(Dyn::size(ctx.container)))
+            .map_while(|entry| entry.pread_with::<Dyn>(0, ctx).ok().filter(|entry| entry.d_tag != DT_NULL))
+            .collect();
+        Ok(elf)
+    }
+
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for segment in self.segments_of(PT_NOTE).take(32) {
+            let bytes = self.contents(segment).unwrap_or_default();
+            let align = if segment.p_align == 8 { 8 } else { 4 };
+            let mut rest = bytes.as_slice();
+            while let Some((note, length)) = parse_note(rest, self.ctx.le, align) {
+                notes.push(note);
+                rest = rest.get(length..).unwrap_or_default();
+            }
+        }
+        notes
+    }
+
+    /// Searches the read-only segments for `needle`; see [`source::scan`].
+    pub fn scan<T>(&self, needle: &str, mut visit: impl FnMut(&[u8], &[u8]) -> Option<T>) -> Option<T> {
+        let mut ranges: Vec<_> = self.segments_of(PT_LOAD).filter(|load| load.p_flags & PF_W == 0).take(8).collect();
+        // Strings sit behind the code, or beside it in old layouts.
+        ranges.sort_by_key(|load| load.is_executable());
+        ranges.iter().find_map(|load| source::scan(self.source, file_range(load), needle.as_bytes(), &mut visit))
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.scan(text, |_, _| Some(())).is_some()
+    }
+
+    /// The 32-bit word that the file stores for `address`.
+    pub fn word_at(&self, address: u64) -> Option<u32> {
+        self.u32_at(self.offset_of(address)?)
+    }
+
+    fn segments_of(&self, kind: u32) -> impl Iterator<Item = &ProgramHeader> {
+        self.segments.iter().filter(move |segment| segment.p_type == kind)
+    }
+
+    fn contents(&self, segment: &ProgramHeader) -> io::Result<Vec<u8>> {
+        self.source.read(segment.p_offset, segment.p_filesz.min(LARGEST_SEGMENT_READ))
+    }
+
+    /// Always inside the file, so that adding a table index to it cannot overflow.
+    fn offset_of(&self, address: u64) -> Option<u64> {
+        self.segments_of(PT_LOAD).find_map(|load| {
+            address.checked_sub(load.p_vaddr).filter(|inside| *inside < load.p_filesz).map(|inside| load.p_offset + inside)
+        })
+    }
+
+    fn tag(&self, tag: u64) -> Option<u64> {
+        self.dynamic.iter().rev().find(|entry| entry.d_tag == tag).map(|entry| entry.d_val)
+    }
+
+    /// The file offset of the table that a dynamic entry points at.
+    fn table(&self, tag: u64) -> Option<u64> {
+        let address = self.tag(tag)?;
+        self.offset_of(address).or_else(|| self.offset_of(address.checked_sub(self.source.load_address())?))
+    }
+
+    fn string(&self, index: u64) -> Option<String> {
+        self.source.c_string(self.table(DT_STRTAB)?.checked_add(index)?).ok()
+    }
+
+    fn bytes_at<const N: usize>(&self, offset: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.source.read_into(offset, &mut bytes).ok().map(|()| bytes)
+    }
+
+    fn u16_at(&self, offset: u64) -> Option<u16> {
+        self.bytes_at::<2>(offset)?.pread_with(0, self.ctx.le).ok()
+    }
+
+    fn u32_at(&self, offset: u64) -> Option<u32> {
+        self.bytes_at::<4>(offset)?.pread_with(0, self.ctx.le).ok()
+    }
+
+    fn is_64(&self) -> bool {
+        self.ctx.container == Container::Big
+    }
+}
+
+fn file_range(segment: &ProgramHeader) -> Range<u64> {
+    segment.p_offset..segment.p_offset.saturating_add(segment.p_filesz)
+}
+
+/// The note at the start of `bytes`, and its padded length.
+fn parse_note(bytes: &[u8], endian: Endian, align: usize) -> Option<(Note, usize)> {
+    let word = |at| bytes.pread_with::<u32>(at, endian).ok();
+    let (owner_size, data_size, kind) = (word(0)? as usize, word(4)? as usize, word(8)?);
+    let owner = source::until_zero(bytes.get(12..)?.get(..owner_size)?);
+    let data_start = (12 + owner_size).next_multiple_of(align);
+    let data = bytes.get(data_start..)?.get(..data_size)?.to_vec();
+    Some((Note { owner, kind, data }, (data_start + data_size).next_multiple_of(align)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::embedded::DEMO_RUNTIME;
+
+    #[test]
+    fn a_library_cut_at_any_byte_is_refused_or_read_whole() {
+        let whole = Elf::parse(&DEMO_RUNTIME.to_vec()).unwrap().linkage();
+        assert_eq!(whole.soname.as_deref(), Some("libhsa-runtime64.so.1"));
+        for length in 1..DEMO_RUNTIME.len() {
+            match Elf::parse(&DEMO_RUNTIME[..length].to_vec()) {
+                Ok(elf) => assert_eq!(elf.linkage().soname, whole.soname),
+                Err(defect) => assert_eq!(defect, Defect::Truncated),
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::properties::config())]
+
+        #[test]
+        fn a_damaged_library_yields_no_more_than_it_holds(bytes in crate::properties::damaged(DEMO_RUNTIME.to_vec())) {
+            if let Ok(elf) = Elf::parse(&bytes) {
+                prop_assert!(elf.linkage().needed.len() + elf.imports().len() + elf.notes().len() < bytes.len());
+                prop_assert!(!elf.exports("no_such_symbol"));
+                elf.address_of("_amdgpu_r_debug").and_then(|address| elf.word_at(address));
+                elf.uses_initial_exec_tls();
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Bounded reads at an offset: how every binary parser gets its bytes.
+//!
+//! Libraries pass 1 GB, so none is read whole. None is mapped either: a mapped file that shrinks raises `SIGBUS`.
+
+use std::io;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::text;
+
+/// No table that a parser reads in one piece may be larger.
+pub const LARGEST_READ: u64 = 256 << 20;
+const LONGEST_STRING: u64 = 64 << 10;
+const SCAN_CHUNK: u64 = 256 << 10;
+/// How much on each side of a match `scan` hands over.
+const SCAN_CONTEXT: u64 = 256;
+
+pub trait Source {
+    fn size(&self) -> u64;
+
+    /// Fills all of `buffer`, or fails.
+    fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// For a file that is read from a process's memory: where it is mapped. glibc adds this to its dynamic entries.
+    fn load_address(&self) -> u64 {
+        0
+    }
+
+    fn read(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        if offset.checked_add(length).is_none_or(|end| end > self.size()) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if length > LARGEST_READ {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let mut bytes = vec![0; length as usize];
+        self.read_into(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Like `read`, but stops at the end of the source.
+    fn read_up_to(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        self.read(offset, length.min(self.size().saturating_sub(offset)))
+    }
+
+    fn c_string(&self, offset: u64) -> io::Result<String> {
+        for length in [128, 2048, LONGEST_STRING] {
+            let bytes = self.read_up_to(offset, length)?;
+            if let Some(end) = memchr::memchr(0, &bytes) {
+                return Ok(text::from_bytes(&bytes[..end]));
+            }
+        }
+        Err(io::ErrorKind::InvalidData.into())
+    }
+}
+
+impl Source for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let bytes = usize::try_from(offset).ok().and_then(|start| self.get(start..)?.get(..buffer.len()));
+        buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+}
+
+/// Calls `visit` with the bytes before each `needle` in `range` and the bytes from it on, until it answers.
+pub fn scan<T>(
+    source: &dyn Source,
+    range: Range<u64>,
+    needle: &[u8],
+    mut visit: impl FnMut(&[u8], &[u8]) -> Option<T>,
+) -> Option<T> {
+    let finder = memmem::Finder::new(needle);
+    for start in (range.start..range.end.min(source.size())).step_by(SCAN_CHUNK as usize) {
+        let lead = start.min(SCAN_CONTEXT);
+        let own = lead..lead + SCAN_CHUNK.min(range.end - start);
+        let bytes = source.read_up_to(start - lead, own.end + SCAN_CONTEXT).ok()?;
+        let mut matches = finder.find_iter(&bytes).filter(|at| own.contains(&(*at as u64)));
+        if let Some(answer) = matches.find_map(|at| visit(&bytes[..at], &bytes[at..])) {
+            return Some(answer);
+        }
+    }
+    None
+}
+
+/// The text up to the first zero byte.
+pub fn until_zero(bytes: &[u8]) -> String {
+    text::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scan_sees_a_match_that_straddles_two_chunks_once() {
+        let mut bytes = vec![0; 2 * SCAN_CHUNK as usize];
+        bytes[SCAN_CHUNK as usize - 3..][..6].copy_from_slice(b"needle");
+        let mut seen = Vec::new();
+        scan(&bytes, 0..u64::MAX, b"needle", |_, rest| {
+            seen.push(until_zero(rest));
+            None::<()>
+        });
+        assert_eq!(seen, ["needle"]);
+    }
+}

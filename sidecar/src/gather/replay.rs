@@ -1,0 +1,314 @@
+//! Plays one shim log through the model of the loader, and so turns events into explained loads.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::root::Root;
+use super::{identify, ledger::Ledger};
+use crate::formats::elf::Arch;
+use crate::formats::shim_log::{self, Event, Log, Object, Role};
+use crate::loader::{Files, Hit, Library, PROGRAM, Request, Seen, preload_names};
+use crate::snapshot::{Basis, Cause, DriverStart, Ending, Failure, File, How, Load, Nature, Process, Via};
+use crate::text::{base_name, join};
+use crate::vendors::Family;
+
+/// The namespace of a `dlmopen` that makes a new one, until its number is seen.
+const NEW_NAMESPACE: i64 = -1;
+
+/// Finds the file behind an object that was seen in a process whose working folder is the second argument.
+pub type Reader<'a> = &'a dyn Fn(&Object, &str) -> Option<Arc<Library>>;
+
+/// A request whose outcome is still open.
+struct Pending {
+    seq: u64,
+    tid: u32,
+    load: usize,
+    name: String,
+    caller: usize,
+    namespace: i64,
+}
+
+pub struct Replay<'a> {
+    pub ledger: Ledger<'a>,
+    read: Reader<'a>,
+    /// The objects that have arrived since the last event of another kind.
+    arrivals: Vec<Seen>,
+    pending: Vec<Pending>,
+    load_of_seq: HashMap<u64, usize>,
+    last_load_of_thread: HashMap<u32, usize>,
+    /// A library whose `dlopen` stands between every caller and the loader.
+    wrapper: Option<usize>,
+}
+
+/// The file at an object's path, provided that it is still the one that was loaded.
+pub fn read_from(root: &Root, object: &Object, cwd: &str) -> Option<Arc<Library>> {
+    let library = root.library(&join(cwd, &object.path)).ok()?;
+    let same = match &object.build_id {
+        Some(_) => library.file.build_id == object.build_id,
+        None => library.file.inode == object.ino,
+    };
+    (same && library.defect.is_none()).then_some(library)
+}
+
+/// Calls `finish` with the state after the last event. Requests that are still open are left so.
+pub fn replay<T>(root: &Root, log: &Log, read: Reader, basis: Basis, finish: impl FnOnce(Replay) -> T) -> T {
+    let start = &log.start;
+    let start_up = log.events.iter().position(|event| !matches!(event, Event::Object(_))).unwrap_or(log.events.len());
+    let objects = || log.events[..start_up].iter().filter_map(|it| if let Event::Object(it) = it { Some(it) } else { None });
+    let with_role = |role| objects().find(|object| object.role == Some(role));
+
+    let mut program = with_role(Role::Program).cloned().unwrap_or_default();
+    let loader = with_role(Role::Loader);
+    if program.path.is_empty() || loader.is_none_or(|loader| read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_none()) {
+        program.path = start.exe.clone();
+    }
+    let unread = objects().filter(|object| object.role.is_none() && read(object, &start.cwd).is_none()).count();
+    let process = Process {
+        pid: start.pid,
+        ppid: start.ppid,
+        host: start.host.clone(),
+        pid_ns: start.pid_ns,
+        argv: start.argv.clone(),
+        exe: program.path.clone(),
+        cwd: start.cwd.clone(),
+        basis,
+        forked: start.forked_from.is_some(),
+        env: start.env.clone(),
+        files_unseen: read(&program, &start.cwd).is_none() && (unread > 0 || start.host != super::caller::host_name()),
+        ..Process::default()
+    };
+
+    let library = library_of(read, &program, &start.cwd);
+    let interpreter = loader.map(|loader| join(&start.cwd, &loader.path)).or(library.linkage.interpreter.clone());
+    let system = root.system(&interpreter.unwrap_or_else(|| root.native_interpreter()), Arch::NATIVE);
+    let mut linker = root.linker(&system, library, &start.env, &start.cwd);
+    linker.objects[PROGRAM].tag = Some(program.id);
+    let mut replay = Replay {
+        ledger: Ledger::new(linker, process),
+        read,
+        arrivals: Vec::new(),
+        pending: Vec::new(),
+        load_of_seq: HashMap::new(),
+        last_load_of_thread: HashMap::new(),
+        wrapper: None,
+    };
+    objects().filter(|object| object.role != Some(Role::Program)).for_each(|object| replay.arrive(object));
+    replay.start_up(&root.text_or_empty("/etc/ld.so.preload"));
+    replay.wrapper = replay.ledger.linker.objects.iter().position(|it| Some(&it.hit.path) == start.wrapper.as_ref());
+    log.events[start_up..].iter().for_each(|event| replay.feed(event));
+    replay.explain_arrivals();
+    finish(replay)
+}
+
+fn library_of(read: Reader, object: &Object, cwd: &str) -> Arc<Library> {
+    read(object, cwd).unwrap_or_else(|| {
+        let (build_id, soname) = (object.build_id.clone(), object.soname.clone());
+        let real_path = join(cwd, &object.path);
+        Arc::new(identify::unread(File { real_path, device: object.dev, inode: object.ino, build_id, soname, gpu: None }))
+    })
+}
+
+impl<'a> Replay<'a> {
+    /// Settles the requests whose outcome the log does not show.
+    pub fn close(mut self) -> Ledger<'a> {
+        let over = self.ledger.process.ending == Ending::Orderly;
+        for pending in std::mem::take(&mut self.pending) {
+            self.conclude(&pending, over);
+        }
+        self.ledger
+    }
+
+    /// The load that request `seq` makes, and the request as the loader gets it while it is open.
+    pub fn request(&self, seq: u64) -> Option<(usize, Option<Request<'_>>)> {
+        Some((*self.load_of_seq.get(&seq)?, self.pending.iter().find(|it| it.seq == seq).map(|it| it.request(self.wrapper))))
+    }
+
+    fn feed(&mut self, event: &Event) {
+        if !matches!(event, Event::Object(_)) {
+            self.explain_arrivals();
+        }
+        let ledger = &mut self.ledger;
+        match event {
+            Event::Object(object) => self.arrive(object),
+            Event::Request(request) => self.begin(request),
+            Event::Returned { seq } => self.returned(|pending| pending.seq == *seq),
+            Event::Error { tid, text } => self.failed_with(*tid, text),
+            Event::Redirect { seq, name } => self.redirect(*seq, name),
+            Event::Repeat { seq, count } => {
+                if let Some(load) = self.load_of_seq.get(seq) {
+                    ledger.process.loads[*load].repeats = count.saturating_sub(1);
+                }
+            }
+            Event::Close { id, .. } => id.iter().for_each(|id| ledger.close(*id)),
+            Event::Unload { id } => ledger.unload(*id),
+            Event::Env { env } => ledger.change_env(env),
+            Event::Cwd { cwd } => ledger.linker.cwd.clone_from(cwd),
+            Event::Exec(exec) if exec.pid == ledger.process.pid && !exec.how.contains("spawn") => {
+                ledger.process.ending = Ending::Orderly;
+            }
+            Event::Exit => ledger.process.ending = Ending::Orderly,
+            Event::Exec(_) | Event::Ready | Event::Unknown => {}
+        }
+    }
+
+    fn arrive(&mut self, object: &Object) {
+        if object.role == Some(Role::Vdso) {
+            return;
+        }
+        let library = library_of(self.read, object, &self.ledger.linker.cwd);
+        self.ledger.note_identity(object);
+        match object.role {
+            Some(Role::Loader) if object.ns == 0 => self.ledger.map_interpreter(&object.path, library, object.id),
+            Some(Role::Loader) => {}
+            Some(Role::Shim) => _ = self.ledger.linker.map(Hit { path: object.path.clone(), library, via: Via::Path }, 0, Some(object.id)),
+            _ => self.arrivals.push(Seen { path: object.path.clone(), library, namespace: object.ns, tag: object.id }),
+        }
+    }
+
+    fn start_up(&mut self, preload_file: &str) {
+        let ledger = &mut self.ledger;
+        let preloads = format!("{} {preload_file}", ledger.process.env.get("LD_PRELOAD").map_or("", String::as_str));
+        let preloads = preload_names(&preloads);
+        let requests: Vec<_> = preloads.iter().map(|name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) }).collect();
+        let steps = ledger.linker.account(&requests, PROGRAM, &mut self.arrivals);
+        ledger.record_start_up(&preloads, &steps);
+        self.explain_arrivals();
+        let process = &mut self.ledger.process;
+        let unwitnessed = process.forked || process.basis != Basis::Traced;
+        process.loads.iter_mut().for_each(|load| load.unwitnessed = unwitnessed);
+    }
+
+    fn begin(&mut self, request: &shim_log::Request) {
+        let ledger = &mut self.ledger;
+        let caller = request.caller.and_then(|id| ledger.object_of(id));
+        let caller_load = caller.and_then(|caller| ledger.load_of(caller));
+        let is_driver = |load: &usize| {
+            let file = ledger.process.loads[*load].found.as_ref().map(|found| &found.file);
+            file.is_some_and(|file| file.family() == Some(Family::CudaDriver) && file.nature() != Some(Nature::Stub))
+        };
+        if let Some(copy) = caller_load.filter(is_driver) {
+            ledger.process.driver_start.get_or_insert(DriverStart { copy, after: ledger.process.loads.len() });
+        }
+        self.last_load_of_thread.remove(&request.tid);
+        // No name asks for the program itself.
+        let Some(name) = request.name.clone().filter(|name| !name.is_empty()) else { return };
+
+        let load = ledger.process.loads.len();
+        ledger.process.loads.push(Load {
+            requested: name.clone(),
+            how: if request.how == "dlmopen" { How::Dlmopen } else { How::Dlopen },
+            flags: request.flags,
+            caller: caller.map(|caller| ledger.linker.objects[caller].hit.path.clone()),
+            caller_load,
+            ..Load::default()
+        });
+        let caller = caller.unwrap_or(PROGRAM);
+        let namespace = request.ns.unwrap_or(ledger.linker.objects[caller].namespace);
+        self.load_of_seq.insert(request.seq, load);
+        self.last_load_of_thread.insert(request.tid, load);
+        self.pending.push(Pending { seq: request.seq, tid: request.tid, load, name, caller, namespace });
+    }
+
+    fn redirect(&mut self, seq: u64, name: &str) {
+        if let Some(pending) = self.pending.iter_mut().find(|pending| pending.seq == seq) {
+            name.clone_into(&mut pending.name);
+            self.ledger.process.loads[pending.load].redirected = Some(name.to_owned());
+        }
+    }
+
+    /// Gives the new objects to the requests that they answer. libc loads some for itself, with no request.
+    fn explain_arrivals(&mut self) {
+        for index in (0..self.pending.len()).rev() {
+            let Some(first) = self.arrivals.first() else { return };
+            let mut pending = self.pending.remove(index);
+            let asked = pending.namespace;
+            pending.namespace = if asked == NEW_NAMESPACE { first.namespace } else { asked };
+            if !self.meet(&pending) {
+                self.pending.insert(index, Pending { namespace: asked, ..pending });
+            }
+        }
+        while !self.arrivals.is_empty() {
+            let seen = self.arrivals.remove(0);
+            self.ledger.record_unrequested(seen, &mut self.arrivals);
+        }
+    }
+
+    /// Whether the link map, with the arrivals, answers a request.
+    fn meet(&mut self, pending: &Pending) -> bool {
+        let (linker, request) = (&mut self.ledger.linker, pending.request(self.wrapper));
+        let steps = linker.account(&[request], linker.objects.len(), &mut self.arrivals);
+        if !steps.is_empty() {
+            self.ledger.record_success(pending.load, request, &steps);
+        }
+        !steps.is_empty()
+    }
+
+    fn returned(&mut self, is_it: impl Fn(&Pending) -> bool) {
+        if let Some(index) = self.pending.iter().rposition(is_it) {
+            let pending = self.pending.remove(index);
+            self.conclude(&pending, true);
+        }
+    }
+
+    /// A request that brought nothing either found its library loaded, or failed.
+    fn conclude(&mut self, pending: &Pending, has_returned: bool) {
+        if self.meet(pending) {
+            return;
+        }
+        let Ledger { linker, process, .. } = &mut self.ledger;
+        let load = &mut process.loads[pending.load];
+        // Without the files, a request that reopened a library under another name looks like a failure.
+        load.ok = (has_returned && !process.files_unseen).then_some(false);
+        if load.has_flag(libc::RTLD_NOLOAD) || process.files_unseen {
+            return;
+        }
+        let mut trial = linker.clone();
+        trial.hints.wrapped_caller = self.wrapper.map(|_| pending.caller);
+        load.failure = match trial.open(pending.request(self.wrapper), load.flags as i32) {
+            Err(failure) => Some(failure),
+            Ok(steps) => has_returned.then(|| {
+                let family = steps.iter().find_map(|step| trial.objects[step.object].hit.library.file.family());
+                Box::new(Failure { name: pending.name.clone(), family, ..Failure::default() })
+            }),
+        };
+    }
+
+    fn failed_with(&mut self, tid: u32, message: &str) {
+        let Some(index) = self.last_load_of_thread.remove(&tid) else { return };
+        self.returned(|pending| pending.tid == tid && pending.load == index);
+        let load = &mut self.ledger.process.loads[index];
+        // After a load that worked, the message is about something else, such as `dlsym`.
+        if load.ok == Some(true) {
+            return;
+        }
+        (load.ok, load.error) = (Some(false), Some(message.to_owned()));
+        if !load.has_flag(libc::RTLD_NOLOAD) {
+            let failure = load.failure.get_or_insert_with(|| Box::new(Failure { name: load.requested.clone(), ..Failure::default() }));
+            heed(failure, message);
+        }
+    }
+}
+
+impl Pending {
+    fn request(&self, wrapper: Option<usize>) -> Request<'_> {
+        Request { namespace: self.namespace, ..Request::dlopen(&self.name, wrapper.unwrap_or(self.caller)) }
+    }
+}
+
+/// The loader's own message beats the model's prediction.
+fn heed(failure: &mut Failure, message: &str) {
+    let names = [Some(failure.name.as_str()), failure.cause.path(), failure.chain.last().map(String::as_str)];
+    let agrees = match &failure.cause {
+        Cause::MissingSymbol { .. } => message.contains("symbol"),
+        Cause::MissingVersion { .. } => message.contains("version"),
+        _ => names.iter().flatten().any(|name| message.contains(base_name(name))),
+    };
+    if message.contains("static TLS") || message.contains("initial-exec TLS") {
+        failure.cause = Cause::StaticTls;
+    } else if message.contains("executable stack") {
+        failure.cause = Cause::ExecutableStack;
+    } else if !agrees {
+        failure.cause = Cause::Unexplained;
+    }
+    failure.family = failure.family.or_else(|| message.split([' ', ':', ')']).find_map(Family::named));
+}

@@ -1,0 +1,197 @@
+//! A folder of shim logs as a family of processes.
+
+use std::collections::{HashMap, HashSet};
+use std::io::BufReader;
+
+use super::root::Root;
+use super::{caller, debugger, disk, replay, setup, start_up};
+use crate::formats::shim_log::{self, Event, Exec, Log};
+use crate::loader::Files;
+use crate::snapshot::{Basis, Ending, Process, Role, Setup, Snapshot};
+use crate::text::{self, base_name, join};
+use crate::vendors::nvidia;
+
+const DEEPEST_FAMILY: usize = 256;
+
+/// How gpuwhy itself started a program.
+pub struct Launch {
+    pub exec: Exec,
+    pub ending: Ending,
+}
+
+/// Reads one log.
+pub fn read_log(path: &str) -> Result<Log, shim_log::Error> {
+    shim_log::parse(BufReader::new(disk::open_regular(&text::to_path(path))?.0))
+}
+
+/// The paths of the logs in a folder.
+pub fn log_paths(dir: &str) -> Vec<String> {
+    let dir = join(&caller::cwd(), dir);
+    let names = Root::this_machine().names_in(&dir).into_iter().filter(|name| name.ends_with(".jsonl"));
+    names.map(|name| join(&dir, &name)).collect()
+}
+
+/// The logs that can be read, oldest first, and a sentence on each that cannot.
+pub fn read_logs(paths: &[String]) -> (Vec<Log>, Vec<String>) {
+    let (mut logs, mut gaps) = (Vec::new(), Vec::new());
+    for path in paths {
+        match read_log(path) {
+            Ok(log) => logs.push(log),
+            Err(error) => gaps.push(format!("{path} was left out: {error}")),
+        }
+    }
+    logs.sort_by_key(|log| log.start.time);
+    (logs, gaps)
+}
+
+/// Adds the processes of `logs`, and those that they tried to start, to a snapshot. `roots` are the file systems
+/// that a process may have seen, the likeliest first.
+pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Launch>, roots: &[&Root]) {
+    let launched = launch.map(|launch| launch.exec.pid);
+    let last_of_launched = logs.iter().rposition(|log| Some(log.start.pid) == launched);
+    let started = Started::new(logs);
+    for (index, log) in logs.iter().enumerate() {
+        let own_root = root_of_process(log, roots);
+        let root = roots.iter().copied().find(|root| sees_program(root, log)).or(own_root.as_ref()).unwrap_or(roots[0]);
+        let ending = launch.filter(|_| Some(index) == last_of_launched).map(|launch| launch.ending);
+        add(snapshot, replayed(root, log, ending));
+        if log.damaged_lines > 0 {
+            let (lines, pid) = (text::count(log.damaged_lines, "line"), log.start.pid);
+            snapshot.gaps.push(format!("the log of pid {pid} is partial: {lines} of it cannot be read"));
+        }
+        if !snapshot.processes.last().is_some_and(|process| process.files_unseen) {
+            for exec in last_attempts(log).filter(|exec| !started.has(exec, log)) {
+                add_unstarted(snapshot, root, exec, Some(log));
+            }
+        }
+    }
+    if let Some(launch) = launch.filter(|launch| !started.has_image(&launch.exec, roots[0])) {
+        add_unstarted(snapshot, roots[0], &launch.exec, None);
+    }
+    assign_roles(&mut snapshot.processes, launched, roots[0]);
+    let Snapshot { processes, setups, .. } = snapshot;
+    setups.retain(|setup| setup.process.is_some_and(|index| matches!(processes[index].role, Role::Program | Role::Child)));
+}
+
+pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
+    let index = Some(snapshot.processes.len());
+    snapshot.processes.push(process);
+    snapshot.setups.extend(setups.into_iter().map(|setup| Setup { process: index, ..setup }));
+}
+
+fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Setup>) {
+    replay::replay(root, log, &|object, cwd| replay::read_from(root, object, cwd), Basis::Traced, |replay| {
+        let mut ledger = replay.close();
+        let was_orderly = ledger.process.ending == Ending::Orderly;
+        let is_gone = || is_local(log) && !Root::this_machine().exists(&format!("/proc/{}", log.start.pid));
+        ledger.process.ending = match ending {
+            Some(ending) => ending,
+            None if !was_orderly && is_gone() => Ending::Abrupt,
+            None => ledger.process.ending,
+        };
+        // The loader ends a process with `_exit(127)`.
+        if !was_orderly && matches!(ledger.process.ending, Ending::Abrupt | Ending::Status(127)) {
+            ledger.process.unbound = ledger.linker.unbound_call().map(|failure| *failure);
+        }
+        setup::finish(root, ledger)
+    })
+}
+
+fn is_local(log: &Log) -> bool {
+    log.start.host == caller::host_name() && log.start.pid_ns == caller::pid_namespace()
+}
+
+fn sees_program(root: &Root, log: &Log) -> bool {
+    let program = log.events.iter().find_map(|event| match event {
+        Event::Object(object) if object.role == Some(shim_log::Role::Program) => Some(object),
+        _ => None,
+    });
+    let at_exe = |program: &shim_log::Object| shim_log::Object { path: log.start.exe.clone(), ..program.clone() };
+    program.is_some_and(|program| replay::read_from(root, &at_exe(program), "").is_some())
+}
+
+/// The files of a live process in another mount namespace.
+fn root_of_process(log: &Log, tried: &[&Root]) -> Option<Root> {
+    let worth_trying = log.start.pid_ns == caller::pid_namespace() && !tried.iter().any(|root| sees_program(root, log));
+    worth_trying.then(|| Root::at(&format!("/proc/{}/root", log.start.pid))).filter(|root| sees_program(root, log))
+}
+
+/// Shells try every folder of `PATH` in turn, so only a process's last `exec` counts. Every spawn does.
+fn last_attempts(log: &Log) -> impl Iterator<Item = &Exec> {
+    let mut pids = HashSet::new();
+    let execs = log.events.iter().rev().filter_map(|event| if let Event::Exec(exec) = event { Some(exec) } else { None });
+    execs.filter(move |exec| exec.how.contains("spawn") || pids.insert(exec.pid))
+}
+
+/// The program images that the shim started in, by their own pid and by their parent's.
+struct Started<'a>(HashMap<u32, Vec<&'a Log>>);
+
+impl<'a> Started<'a> {
+    fn new(logs: &'a [Log]) -> Self {
+        let mut images: HashMap<u32, Vec<&Log>> = HashMap::new();
+        for log in logs.iter().filter(|log| log.start.forked_from.is_none()) {
+            [log.start.pid, log.start.ppid].into_iter().for_each(|pid| images.entry(pid).or_default().push(log));
+        }
+        Self(images)
+    }
+
+    fn after(&self, exec: &Exec) -> impl Iterator<Item = &&'a Log> {
+        self.0.get(&exec.pid).into_iter().flatten().filter(|log| log.start.time >= exec.time)
+    }
+
+    fn has(&self, exec: &Exec, parent: &Log) -> bool {
+        let answers = |log: &Log| match exec.how.contains("spawn") {
+            // For a script, the kernel puts the interpreter in front.
+            true => log.start.argv.ends_with(exec.argv.get(1..).unwrap_or_default()) && log.start.ppid == exec.pid
+                && log.start.argv.iter().chain([&log.start.exe]).any(|word| [exec.argv.first(), Some(&exec.path)].iter().flatten().any(|own| base_name(own) == base_name(word))),
+            false => log.start.pid == exec.pid,
+        };
+        self.after(exec).any(|log| log.start.host == parent.start.host && answers(log))
+    }
+
+    /// A static program can start traced children, so a log with its pid as the parent proves nothing.
+    fn has_image(&self, exec: &Exec, root: &Root) -> bool {
+        self.after(exec).any(|log| log.start.pid == exec.pid) && !start_up::ignores_preloads(root, exec)
+    }
+}
+
+fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Option<&Log>) {
+    match start_up::explain(root, exec) {
+        start_up::Unstarted::Died(mut process) => {
+            if let Some(parent) = parent.map(|log| &log.start) {
+                (process.host, process.pid_ns) = (parent.host.clone(), parent.pid_ns);
+                process.ppid = if exec.pid == parent.pid && !exec.how.contains("spawn") { parent.ppid } else { parent.pid };
+            }
+            snapshot.processes.push(*process);
+        }
+        start_up::Unstarted::Untraced(why) if !snapshot.gaps.contains(&why) => snapshot.gaps.push(why),
+        start_up::Unstarted::NoReason if parent.is_none() => {
+            snapshot.gaps.push(format!("{} left no log: the shim did not start in it, or could not write", exec.path));
+        }
+        _ => {}
+    }
+}
+
+fn assign_roles(processes: &mut [Process], launched: Option<u32>, root: &Root) {
+    let mut latest: HashMap<(String, Option<u64>, u32), usize> = HashMap::new();
+    let mut parents: Vec<Option<usize>> = Vec::new();
+    for index in 0..processes.len() {
+        let process = &processes[index];
+        let key = |pid| (process.host.clone(), process.pid_ns, pid);
+        let parent = latest.get(&key(process.ppid)).copied();
+        parents.push(parent);
+        latest.insert(key(process.pid), index);
+        let mut ancestors = std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY).map(|it| &processes[it]);
+        let under_driver = ancestors.any(|ancestor| ancestor.driver_start.is_some());
+        let adds_nothing = process.driver_start.is_none() || under_driver;
+        processes[index].role = match parent.map(|parent| processes[parent].role) {
+            _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
+            Some(Role::Helper) => Role::Helper,
+            _ if process.exe.split('/').any(|dir| dir == nvidia::SESSION_DIR) => Role::Helper,
+            Some(_) if process.forked && adds_nothing && process.loads.iter().all(|it| it.unwitnessed || it.family().is_none() || it.ok == Some(true) && it.found.as_ref().is_some_and(|found| matches!(found.via, crate::snapshot::Via::AlreadyLoaded { .. }))) => Role::Echo,
+            Some(Role::Debugger) => Role::Program,
+            None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
+            _ => Role::Child,
+        };
+    }
+}

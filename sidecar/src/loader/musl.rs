@@ -1,0 +1,112 @@
+//! How musl's loader turns a name into a file.
+
+use super::{Hit, Linker, Miss, Object, PROGRAM, Place, Request, Resolution, cause_of, remember, unusable};
+use crate::formats::elf::Kind;
+use crate::snapshot::{Cause, Via};
+use crate::text::{base_name, dir_name};
+
+const DEFAULT_PATH: &str = "/lib:/usr/local/lib:/usr/lib";
+/// musl is all of these libraries, under any version.
+const OWN_NAMES: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
+
+pub struct Musl {
+    /// `/etc/ld-musl-ARCH.path`.
+    pub path_file: String,
+    /// What that file holds, if it exists.
+    pub listed: Option<String>,
+}
+
+pub fn is_own_name(name: &str) -> bool {
+    OWN_NAMES.iter().any(|own| name.starts_with(own))
+}
+
+impl Musl {
+    pub(super) fn resolve(&self, linker: &Linker, request: Request) -> Resolution {
+        let name = request.name;
+        if let Some(index) = linker.interpreter.filter(|index| is_own_name(name) || linker.objects[*index].hit.path == name) {
+            return Resolution::Loaded(index);
+        }
+        if name.contains('/') {
+            return open(linker, name.to_owned(), Via::Path).unwrap_or_else(|miss| Resolution::Failed(cause_of(miss, name, &Via::Path)));
+        }
+
+        // A loaded object answers to the base name of its path, once a search has led to it. SONAMEs mean nothing.
+        let answers = |object: &Object| base_name(&object.hit.path) == name && object.names.iter().any(|it| !it.contains('/'));
+        if let Some((index, _)) = linker.mapped(0).find(|(_, object)| answers(object)) {
+            return Resolution::Loaded(index);
+        }
+
+        // For `dlopen`, the program counts as the caller.
+        let mut near_miss = Cause::Absent;
+        for place in self.search_path(linker, if request.is_dependency { request.caller } else { PROGRAM }) {
+            let path = candidate(&place, name);
+            match open(linker, path.clone(), place.via.clone()) {
+                Ok(resolution) => return resolution,
+                Err(miss @ (Miss::Loop | Miss::NotAFile)) => return Resolution::Failed(cause_of(miss, &path, &place.via)),
+                Err(miss) => remember(&mut near_miss, cause_of(miss, &path, &place.via)),
+            }
+        }
+        Resolution::Failed(near_miss)
+    }
+
+    pub(super) fn search_path(&self, linker: &Linker, caller: usize) -> Vec<Place> {
+        // 1. LD_LIBRARY_PATH, as it was at `exec`, with no token expanded.
+        let place = |entry: &str, via| Place { via, dir: Some(entry.to_owned()) };
+        let mut places: Vec<_> =
+            entries(&linker.library_path).map(|entry| place(entry, Via::LibraryPath { entry: entry.to_owned() })).collect();
+
+        // 2. The RUNPATH or RPATH of the caller, and of each library that needed it, up to the program.
+        let needer = |index: &usize| {
+            let object = &linker.objects[*index];
+            object.requested_by.map(|needer| if object.is_dependency { needer } else { PROGRAM })
+        };
+        places.extend(std::iter::successors(Some(caller), needer).flat_map(|index| own_path(&linker.objects[index])));
+
+        // 3. The path file, which replaces the default folders.
+        places.extend(self.system_dirs().map(|entry| match self.listed {
+            Some(_) => place(entry, Via::PathFile { file: self.path_file.clone(), entry: entry.to_owned() }),
+            None => place(entry, Via::DefaultDir { dir: entry.to_owned() }),
+        }));
+        places
+    }
+
+    pub fn system_dirs(&self) -> impl Iterator<Item = &str> {
+        entries(self.listed.as_deref().unwrap_or(DEFAULT_PATH))
+    }
+}
+
+/// An object's RUNPATH or else its RPATH. Any token but `$ORIGIN` voids the whole list.
+pub(super) fn own_path(object: &Object) -> Vec<Place> {
+    let linkage = &object.hit.library.linkage;
+    let list = linkage.runpath.as_deref().or(linkage.rpath.as_deref()).unwrap_or("");
+    if list.split('$').skip(1).any(|token| !token.starts_with("ORIGIN") && !token.starts_with("{ORIGIN}")) {
+        return Vec::new();
+    }
+    let origin = dir_name(&object.hit.path);
+    let place = |entry: &str| {
+        let dir = Some(entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin));
+        let (of, entry) = (object.hit.path.clone(), entry.to_owned());
+        Place { via: if linkage.runpath.is_some() { Via::Runpath { of, entry } } else { Via::Rpath { of, entry } }, dir }
+    };
+    entries(list).map(place).collect()
+}
+
+pub(super) fn candidate(place: &Place, name: &str) -> String {
+    format!("{}/{name}", place.dir.as_deref().unwrap_or("."))
+}
+
+/// Empty entries are skipped.
+fn entries(list: &str) -> impl Iterator<Item = &str> {
+    list.split([':', '\n']).filter(|entry| !entry.is_empty())
+}
+
+/// The first file that opens is the answer, even when it is of no use.
+fn open(linker: &Linker, path: String, via: Via) -> Result<Resolution, Miss> {
+    let library = linker.library(&path)?;
+    Ok(match library.defect {
+        Some(defect) => Resolution::Failed(unusable(&path, &via, defect)),
+        None if library.linkage.arch != linker.system.arch => Resolution::Failed(linker.wrong_arch(&path, &library)),
+        None if library.linkage.kind == Kind::Other => Resolution::Failed(unusable(&path, &via, "is not a shared library")),
+        None => linker.accept(Hit { path, library, via }, 0),
+    })
+}

@@ -1,0 +1,59 @@
+//! A debugger, as its files describe it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Found};
+use crate::vendors::Vendor;
+use crate::vendors::amd::Era;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Debugger {
+    pub vendor: Vendor,
+    /// What the user would type: a program, a wrapper script, or a dbgapi library.
+    pub path: String,
+    /// The program behind any wrapper.
+    pub program: Option<String>,
+    pub version: Option<String>,
+    pub dbgapi: Option<Dbgapi>,
+    /// The dbgapi in the debugger's own install, when the loader gives it another.
+    pub own_dbgapi: Option<Found>,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dbgapi {
+    pub found: Found,
+    pub era: Era,
+    /// The base name that a first-era dbgapi waits for.
+    pub watches: Option<String>,
+    /// What the library said when it was asked; this beats the tables.
+    pub answer: Option<DbgapiAnswer>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DbgapiAnswer {
+    pub version: String,
+    /// Each target that it was asked about, and whether it has it.
+    pub targets: Vec<(String, bool)>,
+}
+
+impl Dbgapi {
+    pub fn version(&self) -> Option<&str> {
+        self.answer.as_ref().map(|answer| answer.version.as_str()).or(self.found.file.version())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    DanglingLink { path: String, target: String },
+    /// A wrapper script, and the program that it runs.
+    TargetGone { script: String, target: String },
+    /// `why` completes a sentence that begins with the path.
+    CannotRun { path: String, why: String },
+    WillNotLoad(Box<Failure>),
+    /// A gdb that lacks this vendor's support.
+    PlainGdb,
+    /// A wrapper script whose target cannot be worked out without running it.
+    Opaque,
+}

@@ -1,0 +1,223 @@
+//! One program image, and every library that it asked for.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Env, Fact, Failure, File, Found, Lookup, is_default};
+use crate::text::base_name;
+use crate::vendors::Family;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub pid: u32,
+    pub ppid: u32,
+    pub host: String,
+    pub pid_ns: Option<u64>,
+    pub argv: Vec<String>,
+    pub exe: String,
+    pub cwd: String,
+    pub role: Role,
+    pub basis: Basis,
+    /// It began by `fork`, with its parent's libraries.
+    pub forked: bool,
+    pub ending: Ending,
+    /// As it was at `exec`, which is when the loader reads it.
+    pub env: Env,
+    /// Later sets of variables, each with the number of loads that came before it.
+    pub env_changes: Vec<(usize, Env)>,
+    pub loads: Vec<Load>,
+    pub driver_start: Option<DriverStart>,
+    /// A function that the process needs and no library has. Lazy binding kills it at the first call.
+    pub unbound: Option<Failure>,
+    /// Other GPU libraries in the folders of those that it loaded.
+    pub neighbours: Vec<File>,
+    /// Its files cannot be read from where it was judged.
+    pub files_unseen: bool,
+    pub live: Option<Live>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// What the user, or the debugger, started.
+    #[default]
+    Program,
+    Child,
+    /// A forked child that did nothing with the GPU that its parent had not done.
+    Echo,
+    Debugger,
+    /// The program that the CUDA debugger's back end starts.
+    Helper,
+}
+
+/// Where the list of loads comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    #[default]
+    Traced,
+    /// The link map of a live process: what is loaded now, in order, but not what failed or left.
+    LinkMap,
+    /// Its memory maps alone: real paths, in no useful order.
+    Maps,
+    /// The model alone, for a program that died before the shim started.
+    Predicted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It may still be running.
+    #[default]
+    Unknown,
+    /// It called `exit` or `exec`.
+    Orderly,
+    /// It is gone, and called neither.
+    Abrupt,
+    Status(i32),
+    Signal(i32),
+}
+
+/// The first request that the CUDA driver made, which it does inside `cuInit`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DriverStart {
+    /// The load that mapped the copy in use.
+    pub copy: usize,
+    /// How many loads came before.
+    pub after: usize,
+}
+
+/// What only a running process shows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Live {
+    /// The pid and name of whoever traces it.
+    pub tracer: Option<(u32, String)>,
+    /// The load that mapped the copy of the CUDA driver which cuda-gdb has armed.
+    pub armed: Fact<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum How {
+    #[default]
+    Needed,
+    Preload,
+    Dlopen,
+    Dlmopen,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Load {
+    pub requested: String,
+    pub how: How,
+    #[serde(skip_serializing_if = "is_default")]
+    pub flags: i64,
+    pub caller: Option<String>,
+    /// The load that mapped the caller.
+    #[serde(skip_serializing_if = "is_default")]
+    pub caller_load: Option<usize>,
+    /// `None` when the outcome was never seen.
+    pub ok: Option<bool>,
+    pub found: Option<Found>,
+    /// The load that mapped the file: this one, or an earlier one.
+    pub mapping: Option<usize>,
+    /// What `dlerror` told the program.
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure: Option<Box<Failure>>,
+    /// Other copies that the same search would have reached.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: Vec<Found>,
+    /// For a request by an unversioned name: what the library's SONAME would have got.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by_soname: Option<Box<Lookup>>,
+    /// The name that `--fix` passed to the loader instead.
+    #[serde(skip_serializing_if = "is_default")]
+    pub redirected: Option<String>,
+    /// How many more times the same request was made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub repeats: u64,
+    /// It was there at `fork`, or when the process was inspected: nobody saw the request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unwitnessed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub closed: bool,
+    /// How many loads came before the mapping went away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unloaded_after: Option<usize>,
+}
+
+impl Load {
+    /// What it got, or else what its name asks for.
+    pub fn family(&self) -> Option<Family> {
+        match &self.found {
+            Some(found) => found.file.family(),
+            None => self.failure.as_ref().and_then(|failure| failure.family).or_else(|| Family::named(&self.requested)),
+        }
+    }
+
+    pub fn has_flag(&self, flag: i32) -> bool {
+        self.flags & i64::from(flag) != 0
+    }
+
+    pub fn is_at_run_time(&self) -> bool {
+        matches!(self.how, How::Dlopen | How::Dlmopen)
+    }
+}
+
+/// A load that brought a file into the process.
+#[derive(Clone, Copy)]
+pub struct Mapping<'a> {
+    pub index: usize,
+    pub load: &'a Load,
+    pub found: &'a Found,
+}
+
+impl Mapping<'_> {
+    pub fn is_mapped_at(&self, index: usize) -> bool {
+        self.index <= index && self.load.unloaded_after.is_none_or(|count| index < count)
+    }
+}
+
+impl Process {
+    pub fn name(&self) -> &str {
+        base_name(self.argv.first().filter(|name| !name.is_empty()).unwrap_or(&self.exe))
+    }
+
+    pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
+        let mapped = self.loads.iter().enumerate().filter(|(index, load)| load.mapping == Some(*index));
+        mapped.filter_map(|(index, load)| Some(Mapping { index, load, found: load.found.as_ref()? }))
+    }
+
+    pub fn mappings_of(&self, family: Family) -> impl Iterator<Item = Mapping<'_>> {
+        self.mappings().filter(move |mapping| mapping.found.file.family() == Some(family))
+    }
+
+    /// The copies of a library that are not stubs.
+    pub fn copies_of(&self, family: Family) -> impl Iterator<Item = Mapping<'_>> {
+        self.mappings_of(family).filter(|mapping| !mapping.found.file.is_stub())
+    }
+
+    /// Whether it loaded a GPU library, or tried to.
+    pub fn asks_for_gpu(&self) -> bool {
+        self.loads.iter().any(|load| load.family().is_some())
+    }
+
+    pub fn has_runtime(&self) -> bool {
+        self.mappings().any(|mapping| mapping.found.file.family().is_some_and(Family::is_runtime))
+    }
+
+    /// The variables as they were when load `index` was asked for.
+    pub fn env_at(&self, index: usize) -> &Env {
+        self.env_changes.iter().rev().find(|(after, _)| *after <= index).map_or(&self.env, |(_, env)| env)
+    }
+
+    /// The load at `index`, then the one that mapped its caller, and so on.
+    pub fn ancestry(&self, index: usize) -> impl Iterator<Item = &Load> {
+        let earlier = |index: &usize| self.loads.get(*index)?.caller_load.filter(|caller| caller < index);
+        std::iter::successors(Some(index), earlier).filter_map(|index| self.loads.get(index))
+    }
+}

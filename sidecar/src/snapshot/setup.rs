@@ -1,0 +1,51 @@
+//! What one program gets from one vendor. `doctor` fills it in for a program that would start now.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Env, Fact, File, Found, Lookup};
+use crate::vendors::Vendor;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub vendor: Vendor,
+    /// An index into the snapshot's processes.
+    pub process: Option<usize>,
+    /// The variables when the runtime started.
+    pub env: Env,
+    /// The HSA runtime or the CUDA driver in use.
+    pub runtime: Option<Found>,
+    /// The CUDA runtime library in use.
+    pub toolkit: Option<File>,
+    /// What the CUDA driver will get when a debugger makes it open the back end.
+    pub backend: Option<Lookup>,
+    /// What the back end's helper program will get when it opens the driver by its SONAME.
+    pub helper_driver: Option<Lookup>,
+    #[serde(default)]
+    pub temp_dir: Fact<Folder>,
+    /// The folders that a tracer's settings name, by variable.
+    #[serde(default)]
+    pub output_dirs: Vec<(String, Fact<Folder>)>,
+    #[serde(default)]
+    pub injections: Vec<Injection>,
+}
+
+/// A folder that something is going to write to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Folder {
+    pub path: String,
+    pub exists: bool,
+    /// Why nothing can be made in it or, when it does not exist, in the nearest folder above.
+    pub unwritable: Option<String>,
+    pub noexec: bool,
+}
+
+/// One library that a variable tells the runtime to load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Injection {
+    pub variable: String,
+    pub name: String,
+    /// `None` when the program's files cannot be read.
+    pub lookup: Option<Lookup>,
+    pub has_entry_point: bool,
+}

@@ -1,0 +1,58 @@
+//! What cuda-gdb needs from the driver.
+//!
+//! Source: the strings and exports of drivers 575, 580 and 590, and the driver tables of the CUDA release notes.
+
+use super::numbers;
+
+/// cuda-gdb finds the driver by this symbol, and sets it in the first copy that has it.
+pub const HOOK_SYMBOL: &str = "cudbgIpcFlag";
+/// The driver opens this, by its bare name, once a debugger has hooked it.
+pub const BACKEND_NAME: &str = "libcudadebugger.so.1";
+pub const FIRST_BRANCH_WITH_BACKEND: u32 = 520;
+/// The folder below `TMPDIR` that the debugger's session, and the back end's helper program, live in.
+pub const SESSION_DIR: &str = "cuda-dbg";
+
+/// Each is followed by the driver's version.
+pub const DRIVER_VERSION_STRINGS: [&str; 2] = ["libnvidia-gpucomp.so.", "nvidia-application-profiles-"];
+/// Followed by the toolkit release that the back end belongs to.
+pub const BACKEND_RELEASE_STRING: &str = "Agora/Rel/CUDA";
+/// The owner of the note in which a forward-compatible driver lists the kernel branches that it accepts.
+pub const NOTE_OWNER: &str = "NVIDIA Corporation";
+pub const PCI_VENDOR: &str = "0x10de";
+
+const TOOLKIT_BRANCHES: [((u32, u32), u32); 14] = [
+    ((11, 8), 520),
+    ((12, 0), 525),
+    ((12, 1), 530),
+    ((12, 2), 535),
+    ((12, 3), 545),
+    ((12, 4), 550),
+    ((12, 5), 555),
+    ((12, 6), 560),
+    ((12, 8), 570),
+    ((12, 9), 575),
+    ((13, 0), 580),
+    ((13, 1), 590),
+    ((13, 2), 595),
+    ((13, 3), 610),
+];
+
+/// The driver branch that came out with a toolkit.
+pub fn branch_of_toolkit(toolkit: (u32, u32)) -> Option<u32> {
+    TOOLKIT_BRANCHES.iter().find(|row| row.0 == toolkit).map(|row| row.1)
+}
+
+/// The oldest driver branch that runs programs of a toolkit's major release.
+pub fn least_branch(toolkit_major: u32) -> Option<u32> {
+    match toolkit_major {
+        11 => Some(450),
+        12 => Some(525),
+        13 => Some(580),
+        _ => None,
+    }
+}
+
+/// 575 of "575.57.08". Jetson's "1.1" is no branch.
+pub fn branch(driver_version: &str) -> Option<u32> {
+    numbers(driver_version).first().copied().filter(|branch| *branch >= 100)
+}

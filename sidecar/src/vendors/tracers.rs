@@ -1,0 +1,110 @@
+//! Injected tracers: the variables that load one, and each tool's own settings.
+//!
+//! Sources: NVIDIA's CUPTI documentation; `LoadTools` in ROCm/ROCR-Runtime; ROCm/rocprofiler-register;
+//! `src/env_config.cu` in facebookexperimental/CUTracer.
+
+use std::collections::BTreeMap;
+
+use super::Vendor;
+
+/// A variable that makes a runtime load a tool.
+pub struct Hook {
+    pub variable: &'static str,
+    pub vendor: Vendor,
+    /// What separates several tools. Without one, the whole value is one name.
+    pub separator: Option<char>,
+    /// The runtime calls one of these.
+    pub entry_points: &'static [&'static str],
+    /// The call in which the runtime reads the variable.
+    pub read_in: &'static str,
+}
+
+pub const HOOKS: [Hook; 3] = [
+    Hook { variable: "CUDA_INJECTION64_PATH", vendor: Vendor::Nvidia, separator: None, entry_points: &["InitializeInjection"], read_in: "cuInit" },
+    Hook { variable: "HSA_TOOLS_LIB", vendor: Vendor::Amd, separator: Some(' '), entry_points: &["OnLoad"], read_in: "hsa_init" },
+    Hook { variable: "ROCP_TOOL_LIBRARIES", vendor: Vendor::Amd, separator: Some(':'), entry_points: &["rocprofiler_configure"], read_in: "hsa_init" },
+];
+
+/// cuda-gdb's own injection; it crashes when the file is missing.
+pub const DEBUGGER_HOOK: Hook =
+    Hook { variable: "CUDBG_INJECTION_PATH", vendor: Vendor::Nvidia, separator: None, entry_points: &[], read_in: "cuInit" };
+
+pub fn hook(variable: &str) -> Option<&'static Hook> {
+    HOOKS.iter().find(|hook| hook.variable == variable)
+}
+
+impl Hook {
+    pub fn names<'a>(&self, env: &'a BTreeMap<String, String>) -> impl Iterator<Item = &'a str> + use<'a> {
+        let separator = self.separator;
+        let names = env.get(self.variable).into_iter().flat_map(move |value| value.split(move |c| Some(c) == separator));
+        names.map(move |name| if separator == Some(' ') { name.trim_matches('"') } else { name }).filter(|name| !name.is_empty())
+    }
+}
+
+/// Every library that `env` asks one vendor's software to load.
+pub fn injections(vendor: Vendor, env: &BTreeMap<String, String>) -> impl Iterator<Item = (&'static Hook, &str)> {
+    let hooks = HOOKS.iter().chain([&DEBUGGER_HOOK]).filter(move |hook| hook.vendor == vendor);
+    hooks.flat_map(|hook| hook.names(env).map(move |name| (hook, name)))
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    /// Every variable that begins so is meant for this tool.
+    pub prefix: &'static str,
+    pub settings: &'static [(&'static str, Value)],
+}
+
+pub enum Value {
+    Any,
+    OneOf(&'static [&'static str]),
+    /// A comma-separated list, in which the tool looks for each of these words.
+    Words(&'static [&'static str]),
+    /// The same, in any case.
+    WordsInAnyCase(&'static [&'static str]),
+    Integer(i64, i64),
+    /// Comma-separated parts of kernel names, used as they are, blanks included.
+    Filters,
+    /// Made if it does not exist.
+    Folder,
+}
+
+const UNSIGNED: Value = Value::Integer(0, u32::MAX as i64);
+
+pub const TOOLS: [Tool; 1] = [Tool {
+    name: "CUTracer",
+    prefix: "CUTRACER_",
+    settings: &[
+        ("CUTRACER_INSTRUMENT", Value::Words(&["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "random_delay", "tma_trace"])),
+        ("CUTRACER_ANALYSIS", Value::Words(&["proton_instr_histogram", "deadlock_detection", "random_delay"])),
+        ("CUTRACER_INSTR_CATEGORIES", Value::WordsInAnyCase(&["mma", "tma", "sync"])),
+        ("CUTRACER_TRACE_FORMAT", Value::OneOf(&["text", "zstd", "ndjson", "clp", "0", "1", "2", "3"])),
+        ("CUTRACER_ZSTD_LEVEL", Value::Integer(1, 22)),
+        ("CUTRACER_OUTPUT_DIR", Value::Folder),
+        ("KERNEL_FILTERS", Value::Filters),
+        ("CUTRACER_CPU_CALLSTACK", Value::OneOf(&["auto", "auto_gil", "pytorch", "backtrace", "0", "1"])),
+        ("CUTRACER_KERNEL_EVENTS", Value::OneOf(&["dedup", "full", "nostack", "0", "1"])),
+        ("CUTRACER_DELAY_MODE", Value::OneOf(&["random", "fixed", "cluster", "cluster_fixed"])),
+        ("CUTRACER_DELAY_NS", UNSIGNED),
+        ("CUTRACER_DELAY_MIN_NS", UNSIGNED),
+        ("CUTRACER_KERNEL_TIMEOUT_S", UNSIGNED),
+        ("CUTRACER_NO_DATA_TIMEOUT_S", UNSIGNED),
+        ("CUTRACER_TRACE_SIZE_LIMIT_MB", UNSIGNED),
+        ("CUTRACER_CHANNEL_RECORDS", UNSIGNED),
+        ("CUTRACER_CLUSTER_CTA_ID", Value::Any),
+        ("CUTRACER_DEBUG", Value::Any),
+        ("CUTRACER_DELAY_DUMP_PATH", Value::Any),
+        ("CUTRACER_DELAY_ENABLE_PROB", Value::Any),
+        ("CUTRACER_DELAY_LOAD_PATH", Value::Any),
+        ("CUTRACER_DELAY_PATTERNS", Value::Any),
+        ("CUTRACER_DELAY_WARPGROUP_ID", Value::Any),
+        ("CUTRACER_DELAY_WARP_MASK", Value::Any),
+        ("CUTRACER_DUMP_CUBIN", Value::Any),
+        ("CUTRACER_INSTRUMENT_IPOINT", Value::Any),
+        ("CUTRACER_INSTRUMENT_IPOINT_UNIFORM", Value::Any),
+    ],
+}];
+
+/// The variables that name a folder which a tool writes to.
+pub fn folder_settings() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().flat_map(|tool| tool.settings).filter(|(_, value)| matches!(value, Value::Folder)).map(|(name, _)| *name)
+}
