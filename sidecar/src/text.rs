@@ -75,7 +75,11 @@ pub fn dir_name(path: &str) -> &str {
 
 /// `path` as seen from `dir`. An empty `dir` leaves it as it is.
 pub fn join(dir: &str, path: &str) -> String {
-    if path.starts_with('/') || dir.is_empty() { path.to_owned() } else { format!("{}/{path}", dir.trim_end_matches('/')) }
+    if path.starts_with('/') || dir.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{}/{path}", dir.trim_end_matches('/'))
+    }
 }
 
 /// A word that a POSIX shell reads back as `word`.
@@ -88,6 +92,13 @@ pub fn shell_word(word: &str) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if noun.ends_with('s') { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { plural })
+}
+
+/// The word that `typed` is most likely a slip for.
+pub fn closest<'a>(typed: &str, words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let distances = words.map(|word| (strsim::damerau_levenshtein(&typed, &word.to_lowercase()), word));
+    distances.filter(|(distance, word)| distance * 3 <= word.len()).min().map(|(_, word)| word)
 }
 
 #[cfg(test)]

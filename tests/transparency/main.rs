@@ -5,6 +5,8 @@ mod case;
 mod check;
 #[path = "../../shim/compile.rs"]
 mod compile;
+#[path = "../common/dependencies.rs"]
+mod dependencies;
 mod events;
 mod files;
 mod mock_sidecar;

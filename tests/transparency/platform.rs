@@ -16,9 +16,7 @@ pub enum Platform {
 
 /// A folder that `tests/install-deps` has filled.
 pub fn dependency(name: &str) -> Result<PathBuf> {
-    let folder = |variable| env::var_os(variable).map(PathBuf::from);
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let all = folder("GPUWHY_TEST_DEPS").or_else(|| Some(cache?.join("gpuwhy-test-deps"))).context("HOME is unset")?;
+    let all = crate::dependencies::folder()?;
     ensure!(all.join(format!("{name}.done")).exists(), "{name} is missing: run tests/install-deps");
     Ok(all.join(name))
 }

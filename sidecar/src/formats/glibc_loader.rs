@@ -17,7 +17,9 @@ pub struct BuiltIn {
 pub fn parse(image: &[u8]) -> BuiltIn {
     let strings: Vec<&[u8]> = image.split(|byte| *byte == 0).filter(|string| string.len() > 2).collect();
     let is_dir = |string: &[u8]| {
-        string.starts_with(b"/") && string.ends_with(b"/") && string.iter().all(u8::is_ascii_graphic)
+        string.starts_with(b"/")
+            && string.ends_with(b"/")
+            && string.iter().all(u8::is_ascii_graphic)
             && memmem::find(string, b"/lib").is_some()
     };
     let mut default_dirs: Vec<String> = Vec::new();
@@ -27,7 +29,8 @@ pub fn parse(image: &[u8]) -> BuiltIn {
             default_dirs.push(dir);
         }
     }
-    let after = |marker: &'static [u8]| memmem::find_iter(image, marker).map(|at| until_zero(&image[at + marker.len()..]));
+    let after =
+        |marker: &'static [u8]| memmem::find_iter(image, marker).map(|at| until_zero(&image[at + marker.len()..]));
     let number = |text: String| text.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok();
     let cache = strings.iter().find(|string| string.starts_with(b"/") && string.ends_with(b"/ld.so.cache"));
     BuiltIn {

@@ -26,14 +26,18 @@ pub fn read_wrapper(script: &str, path: &str, library_path: &str) -> Wrapper {
     for line in script.replace("\\\n", " ").lines().map(str::trim).filter(|line| !line.starts_with('#')) {
         let passes_arguments = ["$@", "${@}", "$*"].iter().any(|all| line.contains(all));
         for command in words(line).split(|word| [";", "&&", "||", "then", "else", "do"].contains(&word.as_str())) {
-            let mut rest = command.iter().map(String::as_str).filter(|word| !["exec", "export", "env", "local", "readonly"].contains(word));
+            let mut rest = command
+                .iter()
+                .map(String::as_str)
+                .filter(|word| !["exec", "export", "env", "local", "readonly"].contains(word));
             while let Some(word) = rest.next() {
                 let value = |text| expand(text, &variables, path);
                 match word.split_once('=').filter(|(name, _)| is_name(name)) {
                     Some((name, text)) => _ = variables.insert(name.to_owned(), value(text)),
                     None if word == "-a" => _ = rest.next(),
                     None => {
-                        let takes_them = passes_arguments && command.iter().skip(1).any(|word| word.contains(['@', '*']));
+                        let takes_them =
+                            passes_arguments && command.iter().skip(1).any(|word| word.contains(['@', '*']));
                         wrapper.targets.extend(takes_them.then(|| value(word)));
                         break;
                     }

@@ -95,15 +95,35 @@ pub enum Event {
     Object(Object),
     Ready,
     Request(Request),
-    Returned { seq: u64 },
-    Error { tid: u32, text: String },
-    Repeat { seq: u64, count: u64 },
-    Close { seq: u64, id: Option<u64> },
-    Unload { id: u64 },
-    Env { env: Env },
-    Cwd { cwd: String },
+    Returned {
+        seq: u64,
+    },
+    Error {
+        tid: u32,
+        text: String,
+    },
+    Repeat {
+        seq: u64,
+        count: u64,
+    },
+    Close {
+        seq: u64,
+        id: Option<u64>,
+    },
+    Unload {
+        id: u64,
+    },
+    Env {
+        env: Env,
+    },
+    Cwd {
+        cwd: String,
+    },
     Exec(Exec),
-    Redirect { seq: u64, name: String },
+    Redirect {
+        seq: u64,
+        name: String,
+    },
     Exit,
     #[serde(other)]
     Unknown,

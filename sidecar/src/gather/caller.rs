@@ -40,7 +40,8 @@ pub fn host_name() -> &'static str {
 }
 
 pub fn pid_namespace() -> Option<u64> {
-    static INODE: LazyLock<Option<u64>> = LazyLock::new(|| std::fs::metadata("/proc/self/ns/pid").ok().map(|it| it.ino()));
+    static INODE: LazyLock<Option<u64>> =
+        LazyLock::new(|| std::fs::metadata("/proc/self/ns/pid").ok().map(|it| it.ino()));
     *INODE
 }
 
@@ -51,8 +52,14 @@ pub fn rank(env: &Env) -> Option<Rank> {
 
 pub fn origin() -> Origin {
     let variable = |name| std::env::var_os(name).map(text::from_os).filter(|value| !value.is_empty());
-    let user = variable("USER").or_else(|| name_of(&Root::this_machine(), "/etc/passwd", nix::unistd::getuid().as_raw()));
-    Origin { host: host_name().to_owned(), user: user.unwrap_or_default(), home: variable("HOME").unwrap_or_default(), rank: None }
+    let user =
+        variable("USER").or_else(|| name_of(&Root::this_machine(), "/etc/passwd", nix::unistd::getuid().as_raw()));
+    Origin {
+        host: host_name().to_owned(),
+        user: user.unwrap_or_default(),
+        home: variable("HOME").unwrap_or_default(),
+        rank: None,
+    }
 }
 
 /// The name of `id` in `/etc/passwd` or `/etc/group`. Asking libc would load its NSS libraries, and the wrong root's.

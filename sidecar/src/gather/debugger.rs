@@ -45,7 +45,10 @@ impl Finder<'_> {
         let dirs = on_path.chain(named.chain(usual).map(|prefix| join(&prefix, "bin"))).chain(["/usr/bin".to_owned()]);
         let paths: Vec<_> = dirs.map(|dir| join(&dir, vendor.debugger())).collect();
         // The shell passes over a dangling link, so one matters only when there is nothing else.
-        let path = paths.iter().find(|path| self.root.exists(path)).or(paths.iter().find(|it| self.root.link_target(it).is_some()));
+        let path = paths
+            .iter()
+            .find(|path| self.root.exists(path))
+            .or(paths.iter().find(|it| self.root.link_target(it).is_some()));
         self.examine(path?, Some(vendor))
     }
 
@@ -53,7 +56,11 @@ impl Finder<'_> {
     pub fn bare_dbgapi(self, path: &str) -> Option<Debugger> {
         let library = self.root.library(path).ok().filter(|it| it.file.family() == Some(Family::Dbgapi))?;
         let dbgapi = self.dbgapi(Found { path: path.to_owned(), file: library.file.clone(), via: Via::Path });
-        Some(Debugger { version: dbgapi.version().map(str::to_owned), dbgapi: Some(dbgapi), ..blank(Vendor::Amd, path) })
+        Some(Debugger {
+            version: dbgapi.version().map(str::to_owned),
+            dbgapi: Some(dbgapi),
+            ..blank(Vendor::Amd, path)
+        })
     }
 
     /// `None` when neither the file nor `expected` says whose debugger it is.
@@ -111,17 +118,24 @@ impl Finder<'_> {
             true => self.root.glob(target),
             false => start_up::which(self.root, target, env, self.cwd).into_iter().collect(),
         });
-        let mut candidates: Vec<String> = located.filter(|target| base_name(target).contains("gdb") || wrapper.targets.len() == 1).collect();
+        let mut candidates: Vec<String> =
+            located.filter(|target| base_name(target).contains("gdb") || wrapper.targets.len() == 1).collect();
         let certain = wrapper.targets.iter().all(|target| !target.contains('*'));
         if !certain || wrapper.targets.is_empty() {
             // Scripts that pick a build by the version of Python keep the builds beside themselves.
             candidates.extend(self.root.glob(&format!("{}[-_]*", glob::Pattern::escape(&library.file.real_path))));
         }
         candidates.retain(|target| self.root.library(target).is_ok_and(|it| !it.file.is_same(&library.file)));
-        let starts = |target: &&String| self.root.library(target).is_ok_and(|it| start_up::failure_to_start(self.root, &it, env, self.cwd).is_none());
+        let starts = |target: &&String| {
+            self.root
+                .library(target)
+                .is_ok_and(|it| start_up::failure_to_start(self.root, &it, env, self.cwd).is_none())
+        };
         match (candidates.iter().find(starts).or(candidates.first()), wrapper.targets.last()) {
             (Some(target), _) => self.unwrap(target, env, depth + 1),
-            (None, Some(target)) if certain => Err(Fault::TargetGone { script: path.to_owned(), target: target.clone() }),
+            (None, Some(target)) if certain => {
+                Err(Fault::TargetGone { script: path.to_owned(), target: target.clone() })
+            }
             (None, _) => Err(Fault::Opaque),
         }
     }
@@ -144,7 +158,11 @@ impl Finder<'_> {
     }
 
     /// A root that holds only part of a machine lacks the loader and libc, so only the dbgapi is looked for.
-    fn start_without_loader(self, program: &Arc<Library>, debugger: &mut Debugger) -> (Option<Found>, Option<Box<crate::snapshot::Failure>>) {
+    fn start_without_loader(
+        self,
+        program: &Arc<Library>,
+        debugger: &mut Debugger,
+    ) -> (Option<Found>, Option<Box<crate::snapshot::Failure>>) {
         let Some(interpreter) = &program.linkage.interpreter else { return (None, None) };
         if self.root.is_this_machine() {
             let why = format!("needs the loader {interpreter}, which does not exist");
@@ -153,7 +171,10 @@ impl Finder<'_> {
         let system = self.root.system(interpreter, program.linkage.arch);
         let linker = self.root.linker(&system, Arc::clone(program), self.env, self.cwd);
         let name = program.linkage.needed.iter().find(|name| Family::named(name) == Some(Family::Dbgapi));
-        let request = |name| crate::loader::Request { is_dependency: true, ..crate::loader::Request::dlopen(name, crate::loader::PROGRAM) };
+        let request = |name| crate::loader::Request {
+            is_dependency: true,
+            ..crate::loader::Request::dlopen(name, crate::loader::PROGRAM)
+        };
         match name.map(|name| linker.lookup(request(name))) {
             Some(Ok(found)) => (Some(found), None),
             Some(Err(failure)) => (None, Some(failure)),
@@ -171,7 +192,8 @@ impl Finder<'_> {
             () => (Era::MainlineKernel, None),
         };
         let library = self.root.library(&found.file.real_path).ok();
-        let (era, watches) = library.and_then(|it| with_elf(self.root, &it, read)).unwrap_or((Era::MainlineKernel, None));
+        let (era, watches) =
+            library.and_then(|it| with_elf(self.root, &it, read)).unwrap_or((Era::MainlineKernel, None));
         Dbgapi { found, era, watches, answer: None }
     }
 
@@ -188,5 +210,13 @@ impl Finder<'_> {
 }
 
 fn blank(vendor: Vendor, path: &str) -> Debugger {
-    Debugger { vendor, path: path.to_owned(), program: None, version: None, dbgapi: None, own_dbgapi: None, fault: None }
+    Debugger {
+        vendor,
+        path: path.to_owned(),
+        program: None,
+        version: None,
+        dbgapi: None,
+        own_dbgapi: None,
+        fault: None,
+    }
 }

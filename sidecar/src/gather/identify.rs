@@ -49,7 +49,9 @@ fn gpu(elf: &Elf, linkage: &Linkage, real_path: &str) -> Option<Gpu> {
             gpu.version = with_branch().or_else(|| Some(nvidia::branch_of_toolkit(toolkit()?)?.to_string()));
         }
         Family::PtxJit | Family::Nvml => gpu.version = with_branch(),
-        Family::Dbgapi => gpu.version = named_version.filter(|it| major_minor(it).is_some()).or_else(|| dbgapi_version(elf)),
+        Family::Dbgapi => {
+            gpu.version = named_version.filter(|it| major_minor(it).is_some()).or_else(|| dbgapi_version(elf))
+        }
         Family::Hsa => {
             // From ROCm 6.3 on, the word is zero until `hsa_init` runs.
             let stored = elf.address_of(amd::R_DEBUG_SYMBOL).and_then(|address| elf.word_at(address));

@@ -22,7 +22,8 @@ pub fn all(root: &Root, env: &Env, cwd: &str, more_dirs: &[String]) -> Vec<File>
     dirs.extend(system.conf.iter().map(|conf| conf.dir.clone()));
     match &system.libc {
         Libc::Glibc(glibc) => {
-            let cached = glibc.cache.iter().filter(|(name, _)| Family::named(name).is_some()).flat_map(|(_, entries)| entries);
+            let cached =
+                glibc.cache.iter().filter(|(name, _)| Family::named(name).is_some()).flat_map(|(_, entries)| entries);
             let mut cached: Vec<_> = cached.map(|entry| dir_name(&entry.path).to_owned()).collect();
             cached.sort();
             dirs.extend(cached.into_iter().chain(glibc.default_dirs.iter().cloned()));

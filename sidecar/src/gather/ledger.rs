@@ -76,9 +76,17 @@ impl<'a> Ledger<'a> {
             self.record_dependency(&Step { name, caller: PROGRAM, object, is_new: true }, How::Needed);
         }
         for name in preloads.iter().filter(|name| !steps.iter().any(|step| step.name == **name)) {
-            if let (Err(failure), false) = (self.linker.lookup(Request::dlopen(name, PROGRAM)), self.process.files_unseen) {
+            if let (Err(failure), false) =
+                (self.linker.lookup(Request::dlopen(name, PROGRAM)), self.process.files_unseen)
+            {
                 let (requested, failure) = ((*name).to_owned(), Some(failure));
-                self.process.loads.push(Load { requested, how: How::Preload, ok: Some(false), failure, ..Load::default() });
+                self.process.loads.push(Load {
+                    requested,
+                    how: How::Preload,
+                    ok: Some(false),
+                    failure,
+                    ..Load::default()
+                });
             }
         }
         self.linker.objects.iter_mut().for_each(|object| object.global = true);
@@ -96,7 +104,11 @@ impl<'a> Ledger<'a> {
     /// A library that nobody was seen to ask for, and those of `others` that it needs.
     pub fn record_unrequested(&mut self, seen: Seen, others: &mut Vec<Seen>) {
         let (name, namespace) = (seen.path.clone(), seen.namespace);
-        let object = self.linker.map(Hit { path: seen.path, library: seen.library, via: Via::Unknown }, namespace, Some(seen.tag));
+        let object = self.linker.map(
+            Hit { path: seen.path, library: seen.library, via: Via::Unknown },
+            namespace,
+            Some(seen.tag),
+        );
         self.linker.objects[object].global = true;
         let how = if namespace == 0 { How::Dlopen } else { How::Dlmopen };
         self.process.loads.push(Load { requested: name.clone(), how, unwitnessed: true, ..Load::default() });
@@ -111,8 +123,10 @@ impl<'a> Ledger<'a> {
     fn record_dependency(&mut self, step: &Step, how: How) {
         let (object, caller) = (&self.linker.objects[step.object], &self.linker.objects[step.caller]);
         if step.is_new || object.hit.library.file.gpu.is_some() {
-            let request = Request { name: &step.name, caller: step.caller, namespace: object.namespace, is_dependency: true };
-            let (caller, caller_load) = (Some(caller.hit.path.clone()).filter(|_| how != How::Preload), self.load_of(step.caller));
+            let request =
+                Request { name: &step.name, caller: step.caller, namespace: object.namespace, is_dependency: true };
+            let (caller, caller_load) =
+                (Some(caller.hit.path.clone()).filter(|_| how != How::Preload), self.load_of(step.caller));
             self.process.loads.push(Load { requested: step.name.clone(), how, caller, caller_load, ..Load::default() });
             self.fill(self.process.loads.len() - 1, request, step);
         }
@@ -137,7 +151,8 @@ impl<'a> Ledger<'a> {
         }
         let mapping = self.load_of(step.object);
         let load = &mut self.process.loads[index];
-        (load.ok, load.found, load.mapping, load.lost, load.by_soname) = (Some(true), Some(found), mapping, lost, by_soname);
+        (load.ok, load.found, load.mapping, load.lost, load.by_soname) =
+            (Some(true), Some(found), mapping, lost, by_soname);
     }
 
     fn lost_copies(&self, request: Request, winner: &Found) -> Vec<Found> {

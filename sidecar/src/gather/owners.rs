@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::root::Root;
+use crate::formats::elf::Elf;
 use crate::loader::Files;
 use crate::text::{base_name, dir_name, join};
 
@@ -13,7 +14,9 @@ pub fn find(root: &Root, paths: &[String]) -> BTreeMap<String, String> {
         match by_place(&real_path).or_else(|| pip(root, &real_path)).or_else(|| conda(root, &real_path)) {
             Some(owner) => _ = owners.insert(path.clone(), owner),
             // Reading the system's database takes a while, so files that cannot be in it are left out.
-            None if ["/usr/", "/lib", "/opt/", "/bin/", "/etc/"].iter().any(|dir| real_path.starts_with(dir)) => of_system.push((path, real_path)),
+            None if ["/usr/", "/lib", "/opt/", "/bin/", "/etc/"].iter().any(|dir| real_path.starts_with(dir)) => {
+                of_system.push((path, real_path))
+            }
             None => {}
         }
     }
@@ -50,7 +53,8 @@ fn pip(root: &Root, path: &str) -> Option<String> {
 fn conda(root: &Root, path: &str) -> Option<String> {
     let (prefix, inside) = splits(path).find(|(dir, _)| root.is_dir(&format!("{dir}/conda-meta")))?;
     let (records, quoted) = (format!("{prefix}/conda-meta"), format!("\"{inside}\""));
-    let name = root.names_in(&records).into_iter().find(|name| root.text_or_empty(&join(&records, name)).contains(&quoted))?;
+    let name =
+        root.names_in(&records).into_iter().find(|name| root.text_or_empty(&join(&records, name)).contains(&quoted))?;
     let (package, version) = name.rsplit_once('-')?.0.rsplit_once('-')?;
     Some(format!("conda package {package} {version}"))
 }
@@ -63,7 +67,8 @@ fn apk(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, S
             Some(("P", name)) => package = name,
             Some(("F", name)) => dir = name,
             Some(("R", name)) => {
-                let listed = paths.iter().filter(|(_, real)| base_name(real) == name && dir_name(real).get(1..) == Some(dir));
+                let listed =
+                    paths.iter().filter(|(_, real)| base_name(real) == name && dir_name(real).get(1..) == Some(dir));
                 owners.extend(listed.map(|(path, _)| ((*path).clone(), format!("apk package {package}"))));
             }
             _ => {}
@@ -74,7 +79,9 @@ fn apk(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, S
 fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, String>) {
     const INFO: &str = "/var/lib/dpkg/info";
     // With a merged /usr, a package may list /lib/x for what is really /usr/lib/x.
-    let lines = |real: &str| [real, real.strip_prefix("/usr").unwrap_or(real)].map(|path| crate::text::to_bytes(&format!("\n{path}\n")));
+    let lines = |real: &str| {
+        [real, real.strip_prefix("/usr").unwrap_or(real)].map(|path| crate::text::to_bytes(&format!("\n{path}\n")))
+    };
     let wanted: Vec<_> = paths.iter().map(|(path, real)| (*path, lines(real))).collect();
     for name in root.names_in(INFO) {
         let Some(package) = name.strip_suffix(".list").and_then(|it| it.split(':').next()) else { continue };
@@ -86,4 +93,13 @@ fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, 
             return;
         }
     }
+}
+
+/// Rust's standard library leaves its source paths in every binary.
+pub fn is_rust(root: &Root, path: &str) -> bool {
+    const LARGEST_SEARCHED: u64 = 32 << 20;
+    let contents = root.library(path).ok().and_then(|library| root.contents(&library));
+    contents.is_some_and(|it| {
+        it.size() <= LARGEST_SEARCHED && Elf::parse(&*it).is_ok_and(|elf| elf.holds("/library/core/src/"))
+    })
 }

@@ -19,7 +19,8 @@ pub fn search_names(arch: Arch, minor: Option<u32>) -> (String, Vec<String>) {
     let mut subdirs: Vec<_> = levels.map(|level| format!("glibc-hwcaps/{level}")).collect();
     if minor <= LAST_WITH_LEGACY_SUBDIRS {
         // Every subset of these, as one path, with the earlier names weighing more.
-        let names: Vec<_> = ["tls", platform].into_iter().chain(features.legacy.into_iter().filter(|_| named)).collect();
+        let names: Vec<_> =
+            ["tls", platform].into_iter().chain(features.legacy.into_iter().filter(|_| named)).collect();
         let subset = |bits: usize| {
             let chosen = names.iter().enumerate().filter(|(index, _)| bits >> (names.len() - 1 - index) & 1 == 1);
             chosen.map(|(_, name)| *name).collect::<Vec<_>>().join("/")

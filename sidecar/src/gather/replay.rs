@@ -54,12 +54,15 @@ pub fn read_from(root: &Root, object: &Object, cwd: &str) -> Option<Arc<Library>
 pub fn replay<T>(root: &Root, log: &Log, read: Reader, basis: Basis, finish: impl FnOnce(Replay) -> T) -> T {
     let start = &log.start;
     let start_up = log.events.iter().position(|event| !matches!(event, Event::Object(_))).unwrap_or(log.events.len());
-    let objects = || log.events[..start_up].iter().filter_map(|it| if let Event::Object(it) = it { Some(it) } else { None });
+    let objects =
+        || log.events[..start_up].iter().filter_map(|it| if let Event::Object(it) = it { Some(it) } else { None });
     let with_role = |role| objects().find(|object| object.role == Some(role));
 
     let mut program = with_role(Role::Program).cloned().unwrap_or_default();
     let loader = with_role(Role::Loader);
-    if program.path.is_empty() || loader.is_none_or(|loader| read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_none()) {
+    if program.path.is_empty()
+        || loader.is_none_or(|loader| read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_none())
+    {
         program.path = start.exe.clone();
     }
     let unread = objects().filter(|object| object.role.is_none() && read(object, &start.cwd).is_none()).count();
@@ -104,7 +107,14 @@ fn library_of(read: Reader, object: &Object, cwd: &str) -> Arc<Library> {
     read(object, cwd).unwrap_or_else(|| {
         let (build_id, soname) = (object.build_id.clone(), object.soname.clone());
         let real_path = join(cwd, &object.path);
-        Arc::new(identify::unread(File { real_path, device: object.dev, inode: object.ino, build_id, soname, gpu: None }))
+        Arc::new(identify::unread(File {
+            real_path,
+            device: object.dev,
+            inode: object.ino,
+            build_id,
+            soname,
+            gpu: None,
+        }))
     })
 }
 
@@ -120,7 +130,10 @@ impl<'a> Replay<'a> {
 
     /// The load that request `seq` makes, and the request as the loader gets it while it is open.
     pub fn request(&self, seq: u64) -> Option<(usize, Option<Request<'_>>)> {
-        Some((*self.load_of_seq.get(&seq)?, self.pending.iter().find(|it| it.seq == seq).map(|it| it.request(self.wrapper))))
+        Some((
+            *self.load_of_seq.get(&seq)?,
+            self.pending.iter().find(|it| it.seq == seq).map(|it| it.request(self.wrapper)),
+        ))
     }
 
     fn feed(&mut self, event: &Event) {
@@ -160,7 +173,13 @@ impl<'a> Replay<'a> {
         match object.role {
             Some(Role::Loader) if object.ns == 0 => self.ledger.map_interpreter(&object.path, library, object.id),
             Some(Role::Loader) => {}
-            Some(Role::Shim) => _ = self.ledger.linker.map(Hit { path: object.path.clone(), library, via: Via::Path }, 0, Some(object.id)),
+            Some(Role::Shim) => {
+                _ = self.ledger.linker.map(
+                    Hit { path: object.path.clone(), library, via: Via::Path },
+                    0,
+                    Some(object.id),
+                )
+            }
             _ => self.arrivals.push(Seen { path: object.path.clone(), library, namespace: object.ns, tag: object.id }),
         }
     }
@@ -169,7 +188,8 @@ impl<'a> Replay<'a> {
         let ledger = &mut self.ledger;
         let preloads = format!("{} {preload_file}", ledger.process.env.get("LD_PRELOAD").map_or("", String::as_str));
         let preloads = preload_names(&preloads);
-        let requests: Vec<_> = preloads.iter().map(|name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) }).collect();
+        let requests: Vec<_> =
+            preloads.iter().map(|name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) }).collect();
         let steps = ledger.linker.account(&requests, PROGRAM, &mut self.arrivals);
         ledger.record_start_up(&preloads, &steps);
         self.explain_arrivals();
@@ -283,7 +303,9 @@ impl<'a> Replay<'a> {
         }
         (load.ok, load.error) = (Some(false), Some(message.to_owned()));
         if !load.has_flag(libc::RTLD_NOLOAD) {
-            let failure = load.failure.get_or_insert_with(|| Box::new(Failure { name: load.requested.clone(), ..Failure::default() }));
+            let failure = load
+                .failure
+                .get_or_insert_with(|| Box::new(Failure { name: load.requested.clone(), ..Failure::default() }));
             heed(failure, message);
         }
     }

@@ -102,6 +102,10 @@ impl Root {
         Self { tree, is_this_machine: false, dirs, by_path, by_real_path, loaders }
     }
 
+    pub fn afresh(&self) -> Self {
+        Self { is_this_machine: self.is_this_machine, ..Self::of(Arc::clone(&self.tree)) }
+    }
+
     pub fn is_this_machine(&self) -> bool {
         self.is_this_machine
     }
@@ -164,7 +168,9 @@ impl Root {
         for part in pattern.split('/').filter(|part| !part.is_empty()) {
             let matcher = glob::Pattern::new(part).ok().filter(|_| part.contains(['*', '?', '[']));
             let below = |dir: &String| match &matcher {
-                Some(matcher) => self.names_in(dir).iter().filter(|it| matcher.matches(it)).map(|it| join(dir, it)).collect(),
+                Some(matcher) => {
+                    self.names_in(dir).iter().filter(|it| matcher.matches(it)).map(|it| join(dir, it)).collect()
+                }
                 None => vec![join(dir, part)],
             };
             paths = paths.iter().flat_map(below).collect();
@@ -230,7 +236,8 @@ impl Files for Root {
     }
 
     fn names_in(&self, dir: &str) -> Vec<String> {
-        let mut names = self.real_dir(dir, &mut 0, 0).ok().and_then(|dir| self.tree.names(&dir).ok()).unwrap_or_default();
+        let mut names =
+            self.real_dir(dir, &mut 0, 0).ok().and_then(|dir| self.tree.names(&dir).ok()).unwrap_or_default();
         names.sort();
         names
     }

@@ -16,7 +16,12 @@ use crate::vendors::{Family, Vendor, nvidia, tracers};
 
 /// Completes a process, and gives a setup for each vendor that it used or set a tracer for.
 pub fn finish(root: &Root, mut ledger: Ledger) -> (Process, Vec<Setup>) {
-    let mut dirs: Vec<_> = ledger.process.mappings().filter(|it| it.found.file.gpu.is_some()).map(|it| dir_name(&it.found.file.real_path)).collect();
+    let mut dirs: Vec<_> = ledger
+        .process
+        .mappings()
+        .filter(|it| it.found.file.gpu.is_some())
+        .map(|it| dir_name(&it.found.file.real_path))
+        .collect();
     dirs.sort_unstable();
     dirs.dedup();
     ledger.process.neighbours = dirs.iter().flat_map(|dir| installs::gpu_libraries_in(root, dir)).collect();
@@ -30,11 +35,19 @@ fn of_process(root: &Root, ledger: &Ledger, vendor: Vendor) -> Option<Setup> {
     let in_use = |mapping: &Mapping| started.is_none_or(|start| start.copy == mapping.index);
     let runtime = process.copies_of(vendor.runtime()).filter(in_use).min_by_key(|it| it.load.unloaded_after.is_some());
     let toolkit = process.copies_of(Family::Cudart).next().filter(|_| vendor == Vendor::Nvidia);
-    let asked = process.loads.iter().any(|load| load.ok == Some(true) && load.family().is_some_and(|it| it.is_runtime() && it.vendor() == vendor));
+    let asked = process
+        .loads
+        .iter()
+        .any(|load| load.ok == Some(true) && load.family().is_some_and(|it| it.is_runtime() && it.vendor() == vendor));
     if !asked {
         return None;
     }
-    let moment = started.map(|start| start.after).or(runtime.filter(|it| it.load.is_at_run_time() || it.load.caller_load.is_some_and(|_| process.ancestry(it.index).any(|it| it.is_at_run_time()))).map(|it| it.index));
+    let moment = started.map(|start| start.after).or(runtime
+        .filter(|it| {
+            it.load.is_at_run_time()
+                || it.load.caller_load.is_some_and(|_| process.ancestry(it.index).any(|it| it.is_at_run_time()))
+        })
+        .map(|it| it.index));
     let mut setup = Setup {
         runtime: runtime.map(|runtime| runtime.found.clone()),
         toolkit: toolkit.map(|toolkit| toolkit.found.file.clone()),
@@ -60,7 +73,11 @@ pub fn of_machine(root: &Root, vendor: Vendor, env: &Env, cwd: &str, fallback: O
             // A failed `open` only means that the root lacks the system's own libraries.
             let library = root.library(&join(cwd, &runtime.path)).ok()?;
             let _ = linker.open(Request::dlopen(&runtime.path, PROGRAM), 0);
-            Some(linker.map(crate::loader::Hit { path: runtime.path.clone(), library, via: runtime.via.clone() }, 0, None))
+            Some(linker.map(
+                crate::loader::Hit { path: runtime.path.clone(), library, via: runtime.via.clone() },
+                0,
+                None,
+            ))
         });
         predict(root, &mut setup, linker, object);
     });
@@ -139,7 +156,8 @@ fn read_folders(setup: &mut Setup, roots: &[&Root], cwd: &str) {
     if setup.vendor == Vendor::Nvidia {
         setup.temp_dir = read(setup.env.get("TMPDIR").filter(|dir| !dir.is_empty()).map_or("/tmp", String::as_str));
     }
-    let named = tracers::folder_settings().filter_map(|name| Some((name, setup.env.get(name).filter(|dir| !dir.is_empty())?)));
+    let named =
+        tracers::folder_settings().filter_map(|name| Some((name, setup.env.get(name).filter(|dir| !dir.is_empty())?)));
     setup.output_dirs = named.map(|(name, dir)| (name.to_owned(), read(dir))).collect();
 }
 

@@ -41,7 +41,9 @@ pub fn explain(root: &Root, exec: &Exec) -> Unstarted {
                 ..Process::default()
             }))
         }
-        None if !exec.traced => Unstarted::Untraced(format!("{path} was not traced: it was started with a cleared environment")),
+        None if !exec.traced => {
+            Unstarted::Untraced(format!("{path} was not traced: it was started with a cleared environment"))
+        }
         None => Unstarted::NoReason,
     }
 }

@@ -53,7 +53,9 @@ pub fn musl_interpreter(arch: Arch) -> String {
 impl Root {
     /// The loader at `interpreter`. Where that file is missing, the usual settings stand in for it.
     pub fn system(&self, interpreter: &str, arch: Arch) -> Arc<System> {
-        self.loaders.systems.get(&(interpreter.to_owned(), arch), || Arc::new(self.read_system(interpreter, arch, false)))
+        self.loaders
+            .systems
+            .get(&(interpreter.to_owned(), arch), || Arc::new(self.read_system(interpreter, arch, false)))
     }
 
     /// With `after_ldconfig`, glibc's cache is taken to be up to date, as it is once packages are installed.
@@ -90,7 +92,8 @@ impl Root {
     pub fn install_dirs(&self, env: &Env) -> Vec<String> {
         let below = |prefix: String| LIBRARY_SUBDIRS.map(|subdir| join(&prefix, subdir));
         let usual = self.loaders.install_dirs.get_or_init(|| {
-            let prefixes = Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()).flat_map(|pattern| self.glob(pattern));
+            let prefixes =
+                Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()).flat_map(|pattern| self.glob(pattern));
             let drivers = DRIVER_DIRS.iter().flat_map(|pattern| self.glob(pattern));
             drivers.chain(prefixes.flat_map(below)).filter(|dir| self.is_dir(dir)).collect()
         });
@@ -113,7 +116,14 @@ impl Root {
         let triplet = spelling(arch).debian_triplet;
         let default_dirs = match built_in.default_dirs {
             dirs if dirs.is_empty() => {
-                let usual = [&format!("/lib/{triplet}"), &format!("/usr/lib/{triplet}"), "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+                let usual = [
+                    &format!("/lib/{triplet}"),
+                    &format!("/usr/lib/{triplet}"),
+                    "/lib64",
+                    "/usr/lib64",
+                    "/lib",
+                    "/usr/lib",
+                ];
                 usual.map(str::to_owned).into()
             }
             dirs => dirs,

@@ -70,7 +70,9 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
     }
     assign_roles(&mut snapshot.processes, launched, roots[0]);
     let Snapshot { processes, setups, .. } = snapshot;
-    setups.retain(|setup| setup.process.is_some_and(|index| matches!(processes[index].role, Role::Program | Role::Child)));
+    setups.retain(|setup| {
+        setup.process.is_some_and(|index| matches!(processes[index].role, Role::Program | Role::Child))
+    });
 }
 
 pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
@@ -119,7 +121,8 @@ fn root_of_process(log: &Log, tried: &[&Root]) -> Option<Root> {
 /// Shells try every folder of `PATH` in turn, so only a process's last `exec` counts. Every spawn does.
 fn last_attempts(log: &Log) -> impl Iterator<Item = &Exec> {
     let mut pids = HashSet::new();
-    let execs = log.events.iter().rev().filter_map(|event| if let Event::Exec(exec) = event { Some(exec) } else { None });
+    let execs =
+        log.events.iter().rev().filter_map(|event| if let Event::Exec(exec) = event { Some(exec) } else { None });
     execs.filter(move |exec| exec.how.contains("spawn") || pids.insert(exec.pid))
 }
 
@@ -142,8 +145,16 @@ impl<'a> Started<'a> {
     fn has(&self, exec: &Exec, parent: &Log) -> bool {
         let answers = |log: &Log| match exec.how.contains("spawn") {
             // For a script, the kernel puts the interpreter in front.
-            true => log.start.argv.ends_with(exec.argv.get(1..).unwrap_or_default()) && log.start.ppid == exec.pid
-                && log.start.argv.iter().chain([&log.start.exe]).any(|word| [exec.argv.first(), Some(&exec.path)].iter().flatten().any(|own| base_name(own) == base_name(word))),
+            true => {
+                log.start.argv.ends_with(exec.argv.get(1..).unwrap_or_default())
+                    && log.start.ppid == exec.pid
+                    && log.start.argv.iter().chain([&log.start.exe]).any(|word| {
+                        [exec.argv.first(), Some(&exec.path)]
+                            .iter()
+                            .flatten()
+                            .any(|own| base_name(own) == base_name(word))
+                    })
+            }
             false => log.start.pid == exec.pid,
         };
         self.after(exec).any(|log| log.start.host == parent.start.host && answers(log))
@@ -160,7 +171,8 @@ fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Opti
         start_up::Unstarted::Died(mut process) => {
             if let Some(parent) = parent.map(|log| &log.start) {
                 (process.host, process.pid_ns) = (parent.host.clone(), parent.pid_ns);
-                process.ppid = if exec.pid == parent.pid && !exec.how.contains("spawn") { parent.ppid } else { parent.pid };
+                process.ppid =
+                    if exec.pid == parent.pid && !exec.how.contains("spawn") { parent.ppid } else { parent.pid };
             }
             snapshot.processes.push(*process);
         }
@@ -181,14 +193,28 @@ fn assign_roles(processes: &mut [Process], launched: Option<u32>, root: &Root) {
         let parent = latest.get(&key(process.ppid)).copied();
         parents.push(parent);
         latest.insert(key(process.pid), index);
-        let mut ancestors = std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY).map(|it| &processes[it]);
+        let mut ancestors =
+            std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY).map(|it| &processes[it]);
         let under_driver = ancestors.any(|ancestor| ancestor.driver_start.is_some());
         let adds_nothing = process.driver_start.is_none() || under_driver;
         processes[index].role = match parent.map(|parent| processes[parent].role) {
             _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
             Some(Role::Helper) => Role::Helper,
             _ if process.exe.split('/').any(|dir| dir == nvidia::SESSION_DIR) => Role::Helper,
-            Some(_) if process.forked && adds_nothing && process.loads.iter().all(|it| it.unwitnessed || it.family().is_none() || it.ok == Some(true) && it.found.as_ref().is_some_and(|found| matches!(found.via, crate::snapshot::Via::AlreadyLoaded { .. }))) => Role::Echo,
+            Some(_)
+                if process.forked
+                    && adds_nothing
+                    && process.loads.iter().all(|it| {
+                        it.unwitnessed
+                            || it.family().is_none()
+                            || it.ok == Some(true)
+                                && it.found.as_ref().is_some_and(|found| {
+                                    matches!(found.via, crate::snapshot::Via::AlreadyLoaded { .. })
+                                })
+                    }) =>
+            {
+                Role::Echo
+            }
             Some(Role::Debugger) => Role::Program,
             None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
             _ => Role::Child,

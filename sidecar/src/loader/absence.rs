@@ -29,7 +29,8 @@ impl Linker<'_> {
             failure.cause = self.explain_absence(request, &places);
         }
         let culprit = failure.cause.path().and_then(|path| self.library(path).ok());
-        let others = self.copies(request).into_iter().filter(|copy| culprit.as_ref().is_none_or(|it| !same_file(copy, it)));
+        let others =
+            self.copies(request).into_iter().filter(|copy| culprit.as_ref().is_none_or(|it| !same_file(copy, it)));
         failure.copies = others.map(|copy| copy.found()).filter(|copy| !copy.file.is_stub()).collect();
         failure.searched = places.into_iter().map(|place| place.via).collect();
         failure
@@ -47,7 +48,8 @@ impl Linker<'_> {
 
     fn explain_absence(&self, request: Request, places: &[Place]) -> Cause {
         let name = base_name(request.name);
-        let copy_in = |dir: &str| Some(join(dir, name)).filter(|path| self.sound(path).is_some_and(|it| !it.file.is_stub()));
+        let copy_in =
+            |dir: &str| Some(join(dir, name)).filter(|path| self.sound(path).is_some_and(|it| !it.file.is_stub()));
         let copy_on = |places: Vec<Place>| places.iter().find_map(|place| copy_in(place.dir.as_ref()?));
         let path_of = |index: usize| self.objects[index].hit.path.clone();
 
@@ -55,7 +57,8 @@ impl Linker<'_> {
             if let Some(path) = self.hints.wrapped_caller.and_then(|caller| copy_on(self.places(caller))) {
                 return Cause::WrapperIsCaller { path, wrapper: path_of(request.caller) };
             }
-            if let Some(path) = self.hints.late_library_path.split(':').filter(|dir| !dir.is_empty()).find_map(copy_in) {
+            if let Some(path) = self.hints.late_library_path.split(':').filter(|dir| !dir.is_empty()).find_map(copy_in)
+            {
                 return Cause::PathSetTooLate { path };
             }
             for index in std::iter::successors(Some(request.caller), |index| self.objects[*index].requested_by) {
@@ -63,7 +66,9 @@ impl Linker<'_> {
                     return Cause::RunpathNotInherited { path, of: path_of(index) };
                 }
             }
-            if let Some((path, conf)) = self.system.conf.iter().find_map(|conf| Some((copy_in(&conf.dir)?, conf.clone()))) {
+            if let Some((path, conf)) =
+                self.system.conf.iter().find_map(|conf| Some((copy_in(&conf.dir)?, conf.clone())))
+            {
                 return match &self.system.libc {
                     Libc::Glibc(_) => Cause::StaleCache { path, conf },
                     Libc::Musl(musl) => Cause::MuslIgnoresConf { path, conf, path_file: musl.path_file.clone() },
@@ -96,7 +101,9 @@ impl Linker<'_> {
         let mut names = self.files.names_in(&join(&self.cwd, dir));
         names.retain(|other| other != name && stem(other) == stem(name) && version_suffix(other).is_some());
         names.sort_by_key(|other| (!other.starts_with(name), other.len()));
-        let is_real = |path: &String| self.sound(path).is_some_and(|it| !it.file.is_stub() && it.file.family() == Family::named(name));
+        let is_real = |path: &String| {
+            self.sound(path).is_some_and(|it| !it.file.is_stub() && it.file.family() == Family::named(name))
+        };
         names.iter().map(|other| join(dir, other)).find(is_real)
     }
 
@@ -112,7 +119,8 @@ impl Linker<'_> {
     }
 
     fn known_dirs(&self) -> Vec<String> {
-        let beside = self.objects.iter().rev().flat_map(|object| [dir_name(&object.hit.library.file.real_path), &object.origin]);
+        let beside =
+            self.objects.iter().rev().flat_map(|object| [dir_name(&object.hit.library.file.real_path), &object.origin]);
         let listed = self.system.conf.iter().map(|conf| conf.dir.as_str());
         let mut dirs: Vec<String> = Vec::new();
         for dir in beside.chain(listed).chain(self.hints.install_dirs.iter().map(String::as_str)) {

@@ -24,7 +24,8 @@ impl Linker<'_> {
                 new().try_for_each(|index| self.check_versions(index, first))?;
             }
             Libc::Musl(_) => {
-                let has_tls = |index: &usize| self.with_elf(library(*index), |elf| elf.uses_initial_exec_tls()) == Some(true);
+                let has_tls =
+                    |index: &usize| self.with_elf(library(*index), |elf| elf.uses_initial_exec_tls()) == Some(true);
                 if let Some(index) = new().filter(|_| at_run_time).find(has_tls) {
                     return refusal(index, Cause::StaticTls);
                 }
@@ -41,8 +42,10 @@ impl Linker<'_> {
             let needed = self.objects[index].dependencies.iter().filter_map(|index| self.objects.get(*index));
             needed.filter_map(|object| object.hit.library.file.family()).map(|family| family.traits().symbol_prefix)
         };
-        let callers = (0..self.objects.len()).filter(|index| !self.objects[*index].unloaded && prefixes(*index).count() > 0);
-        let is_gpu_call = |index, import: &Import| import.lazy && prefixes(index).any(|prefix| import.name.starts_with(prefix));
+        let callers =
+            (0..self.objects.len()).filter(|index| !self.objects[*index].unloaded && prefixes(*index).count() > 0);
+        let is_gpu_call =
+            |index, import: &Import| import.lazy && prefixes(index).any(|prefix| import.name.starts_with(prefix));
         self.unbound(callers, 0, is_gpu_call)
     }
 
@@ -54,7 +57,8 @@ impl Linker<'_> {
             // A library with no versions at all draws only a warning.
             let is_missing = |name: &str| !defined.is_empty() && !defined.iter().any(|(_, own)| own == name);
             if let Some(need) = same_file.iter().rev().find(|need| !need.weak && is_missing(&need.name)) {
-                let cause = Cause::MissingVersion { version: need.name.clone(), provider: self.provider(provider, first) };
+                let cause =
+                    Cause::MissingVersion { version: need.name.clone(), provider: self.provider(provider, first) };
                 let has_it = |elf: &Elf| elf.versions().iter().any(|(_, own)| *own == need.name);
                 return Err(self.provider_failure(needer, &need.file, cause, has_it));
             }
@@ -85,7 +89,8 @@ impl Linker<'_> {
         let (needer, import) = unmet.first()?;
         let has_it = |elf: &Elf| self.binds(elf, import);
         let name = self.expected_provider(*needer, import, has_it);
-        let provider = name.and_then(|name| self.dependency_named(*needer, name)).map(|index| self.provider(index, first));
+        let provider =
+            name.and_then(|name| self.dependency_named(*needer, name)).map(|index| self.provider(index, first));
         let version = import.version.as_ref().map(|need| format!("@{}", need.name)).unwrap_or_default();
         let cause = Cause::MissingSymbol { symbol: format!("{}{version}", import.name), provider };
         Some(match name {
@@ -101,10 +106,16 @@ impl Linker<'_> {
     }
 
     /// The `DT_NEEDED` name of the library that should hold `import`.
-    fn expected_provider<'s>(&'s self, needer: usize, import: &'s Import, has_it: impl Fn(&Elf) -> bool) -> Option<&'s str> {
+    fn expected_provider<'s>(
+        &'s self,
+        needer: usize,
+        import: &'s Import,
+        has_it: impl Fn(&Elf) -> bool,
+    ) -> Option<&'s str> {
         let needed = || self.objects[needer].hit.library.linkage.needed.iter().map(String::as_str);
         let owns_prefix = |name: &&str| {
-            let family = self.dependency_named(needer, name).and_then(|index| self.objects[index].hit.library.file.family());
+            let family =
+                self.dependency_named(needer, name).and_then(|index| self.objects[index].hit.library.file.family());
             family.is_some_and(|family| import.name.starts_with(family.traits().symbol_prefix))
         };
         (import.version.as_ref().map(|need| need.file.as_str()))
@@ -130,7 +141,9 @@ impl Linker<'_> {
     }
 
     fn dependency_named(&self, needer: usize, name: &str) -> Option<usize> {
-        let is_named = |index: &usize| self.objects.get(*index).is_some_and(|it| it.names.iter().any(|own| base_name(own) == base_name(name)));
+        let is_named = |index: &usize| {
+            self.objects.get(*index).is_some_and(|it| it.names.iter().any(|own| base_name(own) == base_name(name)))
+        };
         self.objects[needer].dependencies.iter().copied().find(is_named)
     }
 

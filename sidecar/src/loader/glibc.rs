@@ -32,7 +32,9 @@ impl Glibc {
 
         // A loaded object answers to its path, to every name that it was asked for by, and to its SONAME.
         let answers = |object: &Object| {
-            object.hit.path == name || object.names.contains(&name) || object.hit.library.linkage.soname.as_ref() == Some(&name)
+            object.hit.path == name
+                || object.names.contains(&name)
+                || object.hit.library.linkage.soname.as_ref() == Some(&name)
         };
         if let Some((index, _)) = linker.mapped(request.namespace).find(|(_, object)| answers(object)) {
             return Resolution::Loaded(index);
@@ -113,7 +115,8 @@ impl Glibc {
             if !entry.for_some_processors {
                 return Some((usize::MAX, dir, entry));
             }
-            let below = |(rank, subdir): (usize, &String)| Some((rank, dir.strip_suffix(subdir)?.strip_suffix('/')?, entry));
+            let below =
+                |(rank, subdir): (usize, &String)| Some((rank, dir.strip_suffix(subdir)?.strip_suffix('/')?, entry));
             self.subdirs.iter().enumerate().find_map(below)
         });
         let (_, dir, entry) = ranked.min_by_key(|(rank, ..)| *rank)?;
@@ -124,7 +127,8 @@ impl Glibc {
     fn subdirs_of(&self, linker: &Linker, dir: &str) -> Arc<[String]> {
         let dir = join(&linker.cwd, dir);
         let mut known = self.existing_subdirs.lock().unwrap_or_else(PoisonError::into_inner);
-        let existing = |dir: &String| self.subdirs.iter().filter(|it| linker.files.is_dir(&join(dir, it))).cloned().collect();
+        let existing =
+            |dir: &String| self.subdirs.iter().filter(|it| linker.files.is_dir(&join(dir, it))).cloned().collect();
         Arc::clone(known.entry(dir).or_insert_with_key(existing))
     }
 
@@ -142,7 +146,9 @@ impl Glibc {
         for piece in pieces {
             let token = tokens.iter().find_map(|(token, value)| {
                 let braced = piece.strip_prefix('{').and_then(|rest| rest.strip_prefix(token)?.strip_prefix('}'));
-                let bare = piece.strip_prefix(token).filter(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
+                let bare = piece
+                    .strip_prefix(token)
+                    .filter(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
                 Some((value.as_str(), braced.or(bare)?))
             });
             expanded.extend(<[&str; 2]>::from(token.unwrap_or(("$", piece))));
@@ -167,7 +173,9 @@ fn try_file(linker: &Linker, request: Request, path: String, via: Via, near_miss
             remember(near_miss, linker.wrong_arch(&path, &library));
             return None;
         }
-        None if library.linkage.kind != Kind::Library => Resolution::Failed(unusable(&path, &via, "is not a shared library")),
+        None if library.linkage.kind != Kind::Library => {
+            Resolution::Failed(unusable(&path, &via, "is not a shared library"))
+        }
         None => linker.accept(Hit { path, library, via }, request.namespace),
     })
 }

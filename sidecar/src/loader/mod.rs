@@ -4,8 +4,6 @@
 //! breadth-first walk through dependencies. It reads files only through [`Files`].
 
 mod absence;
-#[cfg(test)]
-mod agreement;
 mod binding;
 pub mod glibc;
 pub mod musl;
@@ -240,8 +238,13 @@ impl<'a> Linker<'a> {
     /// Like `lookup`, but all that the file needs must be found too.
     pub fn lookup_with_needs(&self, request: Request) -> Lookup {
         let mut copy = self.clone();
-        let steps = copy.predict(&[request], self.objects.len())?;
+        let steps = copy.find_all(request)?;
         Ok(copy.objects[steps[0].object].hit.found())
+    }
+
+    /// The searches of a `dlopen`, with no symbol bound. What they find stays in the link map.
+    pub fn find_all(&mut self, request: Request) -> Result<Vec<Step>, Box<Failure>> {
+        self.predict(&[request], self.objects.len())
     }
 
     /// The same search paths, and no loaded library to answer a request.
@@ -255,7 +258,8 @@ impl<'a> Linker<'a> {
     /// Predicts the start of the program. A preload that is not found is skipped, as the loaders do.
     pub fn start(&mut self, preloads: &[&str], bind_now: bool) -> Result<Vec<Step>, Box<Failure>> {
         let requests = preloads.iter().map(|name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) });
-        let found: Vec<_> = requests.filter(|request| !matches!(self.resolve(*request), Resolution::Failed(_))).collect();
+        let found: Vec<_> =
+            requests.filter(|request| !matches!(self.resolve(*request), Resolution::Failed(_))).collect();
         let steps = self.predict(&found, PROGRAM)?;
         self.objects.iter_mut().for_each(|object| object.global = true);
         self.check_binding(PROGRAM, bind_now, false)?;
@@ -348,15 +352,26 @@ impl<'a> Linker<'a> {
     }
 
     /// What was seen beats what was predicted.
-    fn reconcile(&self, request: Request, predicted: Resolution, seen: &mut Vec<Seen>) -> Option<(Resolution, Option<u64>)> {
+    fn reconcile(
+        &self,
+        request: Request,
+        predicted: Resolution,
+        seen: &mut Vec<Seen>,
+    ) -> Option<(Resolution, Option<u64>)> {
         let hit = match predicted {
             Resolution::Loaded(_) => return Some((predicted, None)),
             Resolution::New(hit) => Some(hit),
             Resolution::Failed(_) => None,
         };
-        let position = |test: &dyn Fn(&Seen) -> bool| seen.iter().position(|it| it.namespace == request.namespace && test(it));
-        let by_name = |it: &Seen| it.path == request.name || (base_name(&it.path) == request.name || request.name.contains('$') && base_name(&it.path) == base_name(request.name));
-        let index = position(&|it| hit.as_ref().is_some_and(|hit| same_file(hit, &it.library))).or(position(&by_name))?;
+        let position =
+            |test: &dyn Fn(&Seen) -> bool| seen.iter().position(|it| it.namespace == request.namespace && test(it));
+        let by_name = |it: &Seen| {
+            it.path == request.name
+                || (base_name(&it.path) == request.name
+                    || request.name.contains('$') && base_name(&it.path) == base_name(request.name))
+        };
+        let index =
+            position(&|it| hit.as_ref().is_some_and(|hit| same_file(hit, &it.library))).or(position(&by_name))?;
         let Seen { path, library, tag, .. } = seen.remove(index);
         let via = match hit {
             Some(hit) if hit.path.trim_start_matches("./") == path.trim_start_matches("./") => hit.via,
@@ -411,12 +426,17 @@ impl<'a> Linker<'a> {
 
     /// Both loaders end alike: a file that is mapped already, under any name, is not mapped again.
     fn accept(&self, hit: Hit, namespace: i64) -> Resolution {
-        let twin = self.mapped(namespace).find(|(index, object)| *index != PROGRAM && same_file(&object.hit, &hit.library));
+        let twin =
+            self.mapped(namespace).find(|(index, object)| *index != PROGRAM && same_file(&object.hit, &hit.library));
         twin.map_or(Resolution::New(hit), |(index, _)| Resolution::Loaded(index))
     }
 
     fn wrong_arch(&self, path: &str, library: &Library) -> Cause {
-        Cause::WrongArch { path: path.to_owned(), is: library.linkage.arch.to_string(), wanted: self.system.arch.to_string() }
+        Cause::WrongArch {
+            path: path.to_owned(),
+            is: library.linkage.arch.to_string(),
+            wanted: self.system.arch.to_string(),
+        }
     }
 }
 

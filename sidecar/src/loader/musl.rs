@@ -23,15 +23,19 @@ pub fn is_own_name(name: &str) -> bool {
 impl Musl {
     pub(super) fn resolve(&self, linker: &Linker, request: Request) -> Resolution {
         let name = request.name;
-        if let Some(index) = linker.interpreter.filter(|index| is_own_name(name) || linker.objects[*index].hit.path == name) {
+        if let Some(index) =
+            linker.interpreter.filter(|index| is_own_name(name) || linker.objects[*index].hit.path == name)
+        {
             return Resolution::Loaded(index);
         }
         if name.contains('/') {
-            return open(linker, name.to_owned(), Via::Path).unwrap_or_else(|miss| Resolution::Failed(cause_of(miss, name, &Via::Path)));
+            return open(linker, name.to_owned(), Via::Path)
+                .unwrap_or_else(|miss| Resolution::Failed(cause_of(miss, name, &Via::Path)));
         }
 
         // A loaded object answers to the base name of its path, once a search has led to it. SONAMEs mean nothing.
-        let answers = |object: &Object| base_name(&object.hit.path) == name && object.names.iter().any(|it| !it.contains('/'));
+        let answers =
+            |object: &Object| base_name(&object.hit.path) == name && object.names.iter().any(|it| !it.contains('/'));
         if let Some((index, _)) = linker.mapped(0).find(|(_, object)| answers(object)) {
             return Resolution::Loaded(index);
         }
@@ -42,7 +46,9 @@ impl Musl {
             let path = candidate(&place, name);
             match open(linker, path.clone(), place.via.clone()) {
                 Ok(resolution) => return resolution,
-                Err(miss @ (Miss::Loop | Miss::NotAFile)) => return Resolution::Failed(cause_of(miss, &path, &place.via)),
+                Err(miss @ (Miss::Loop | Miss::NotAFile)) => {
+                    return Resolution::Failed(cause_of(miss, &path, &place.via));
+                }
                 Err(miss) => remember(&mut near_miss, cause_of(miss, &path, &place.via)),
             }
         }
@@ -52,8 +58,9 @@ impl Musl {
     pub(super) fn search_path(&self, linker: &Linker, caller: usize) -> Vec<Place> {
         // 1. LD_LIBRARY_PATH, as it was at `exec`, with no token expanded.
         let place = |entry: &str, via| Place { via, dir: Some(entry.to_owned()) };
-        let mut places: Vec<_> =
-            entries(&linker.library_path).map(|entry| place(entry, Via::LibraryPath { entry: entry.to_owned() })).collect();
+        let mut places: Vec<_> = entries(&linker.library_path)
+            .map(|entry| place(entry, Via::LibraryPath { entry: entry.to_owned() }))
+            .collect();
 
         // 2. The RUNPATH or RPATH of the caller, and of each library that needed it, up to the program.
         let needer = |index: &usize| {
@@ -86,7 +93,10 @@ pub(super) fn own_path(object: &Object) -> Vec<Place> {
     let place = |entry: &str| {
         let dir = Some(entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin));
         let (of, entry) = (object.hit.path.clone(), entry.to_owned());
-        Place { via: if linkage.runpath.is_some() { Via::Runpath { of, entry } } else { Via::Rpath { of, entry } }, dir }
+        Place {
+            via: if linkage.runpath.is_some() { Via::Runpath { of, entry } } else { Via::Rpath { of, entry } },
+            dir,
+        }
     };
     entries(list).map(place).collect()
 }
@@ -106,7 +116,9 @@ fn open(linker: &Linker, path: String, via: Via) -> Result<Resolution, Miss> {
     Ok(match library.defect {
         Some(defect) => Resolution::Failed(unusable(&path, &via, defect)),
         None if library.linkage.arch != linker.system.arch => Resolution::Failed(linker.wrong_arch(&path, &library)),
-        None if library.linkage.kind == Kind::Other => Resolution::Failed(unusable(&path, &via, "is not a shared library")),
+        None if library.linkage.kind == Kind::Other => {
+            Resolution::Failed(unusable(&path, &via, "is not a shared library"))
+        }
         None => linker.accept(Hit { path, library, via }, 0),
     })
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Found};
-use crate::vendors::Vendor;
-use crate::vendors::amd::Era;
+use crate::vendors::amd::{self, Era};
+use crate::vendors::{Family, Vendor};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Debugger {
@@ -41,16 +41,42 @@ impl Dbgapi {
     pub fn version(&self) -> Option<&str> {
         self.answer.as_ref().map(|answer| answer.version.as_str()).or(self.found.file.version())
     }
+
+    /// `None` when neither the library nor the tables say.
+    pub fn supports(&self, target: &str) -> Option<bool> {
+        let mut answered = self.answer.iter().flat_map(|answer| &answer.targets);
+        answered
+            .find(|(name, _)| name == target)
+            .map(|(_, has)| *has)
+            .or_else(|| amd::supports(self.version()?, target))
+    }
+}
+
+impl Debugger {
+    /// Why it will not start, when its dbgapi lacks a function or a version that it was built with.
+    pub fn dbgapi_failure(&self) -> Option<&Failure> {
+        let Some(Fault::WillNotLoad(failure)) = &self.fault else { return None };
+        (failure.cause.provider()?.found.file.family() == Some(Family::Dbgapi)).then_some(failure)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
-    DanglingLink { path: String, target: String },
+    DanglingLink {
+        path: String,
+        target: String,
+    },
     /// A wrapper script, and the program that it runs.
-    TargetGone { script: String, target: String },
+    TargetGone {
+        script: String,
+        target: String,
+    },
     /// `why` completes a sentence that begins with the path.
-    CannotRun { path: String, why: String },
+    CannotRun {
+        path: String,
+        why: String,
+    },
     WillNotLoad(Box<Failure>),
     /// A gdb that lacks this vendor's support.
     PlainGdb,

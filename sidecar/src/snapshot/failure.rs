@@ -37,22 +37,64 @@ pub enum Cause {
     /// No copy is in any place that was looked at.
     Absent,
     /// Only another name of the library is installed: `path`.
-    OnlyVersioned { path: String },
-    OtherVersion { path: String },
-    OffPath { path: String },
-    StaleCache { path: String, conf: ConfEntry },
-    MuslIgnoresConf { path: String, conf: ConfEntry, path_file: String },
-    RunpathNotInherited { path: String, of: String },
-    WrapperIsCaller { path: String, wrapper: String },
-    PathSetTooLate { path: String },
-    DanglingLink { path: String, target: String },
-    LinkLoop { path: String },
-    Denied { path: String },
+    OnlyVersioned {
+        path: String,
+    },
+    OtherVersion {
+        path: String,
+    },
+    OffPath {
+        path: String,
+    },
+    StaleCache {
+        path: String,
+        conf: ConfEntry,
+    },
+    MuslIgnoresConf {
+        path: String,
+        conf: ConfEntry,
+        path_file: String,
+    },
+    RunpathNotInherited {
+        path: String,
+        of: String,
+    },
+    WrapperIsCaller {
+        path: String,
+        wrapper: String,
+    },
+    PathSetTooLate {
+        path: String,
+    },
+    DanglingLink {
+        path: String,
+        target: String,
+    },
+    LinkLoop {
+        path: String,
+    },
+    Denied {
+        path: String,
+    },
     /// `defect` completes a sentence that begins with the path.
-    Unusable { path: String, via: Via, defect: String },
-    WrongArch { path: String, is: String, wanted: String },
-    MissingVersion { version: String, provider: Provider },
-    MissingSymbol { symbol: String, provider: Option<Provider> },
+    Unusable {
+        path: String,
+        via: Via,
+        defect: String,
+    },
+    WrongArch {
+        path: String,
+        is: String,
+        wanted: String,
+    },
+    MissingVersion {
+        version: String,
+        provider: Provider,
+    },
+    MissingSymbol {
+        symbol: String,
+        provider: Option<Provider>,
+    },
     StaticTls,
     ExecutableStack,
     /// The files show no reason; the loader's message, if the program read it, is all there is.
@@ -82,6 +124,11 @@ impl Cause {
             | Self::PathSetTooLate { path } => Some(path),
             _ => None,
         }
+    }
+
+    /// The missed copy, when the program or the system was plainly set up to use it.
+    pub fn intended_copy(&self) -> Option<&str> {
+        self.missed_copy().filter(|_| !matches!(self, Self::OffPath { .. }))
     }
 
     pub fn provider(&self) -> Option<&Provider> {

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::vendors::Family;
+use crate::vendors::families::version_suffix;
+use crate::vendors::{Family, numbers};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -56,7 +57,8 @@ impl Gpu {
 
 impl File {
     pub fn is_same(&self, other: &Self) -> bool {
-        (self.device, self.inode) == (other.device, other.inode) && (self.inode != 0 || self.real_path == other.real_path)
+        (self.device, self.inode) == (other.device, other.inode)
+            && (self.inode != 0 || self.real_path == other.real_path)
     }
 
     /// The same file, or a copy of it.
@@ -64,8 +66,18 @@ impl File {
         self.is_same(other) || (self.build_id.is_some() && self.build_id == other.build_id)
     }
 
+    /// Whether no SONAME says that code built for one cannot use the other.
+    pub fn is_interchangeable_with(&self, other: &Self) -> bool {
+        let major = |file: &Self| numbers(version_suffix(file.soname.as_ref()?)?).first().copied();
+        major(self).zip(major(other)).is_none_or(|(own, others)| own == others)
+    }
+
     pub fn family(&self) -> Option<Family> {
         self.gpu.as_ref().map(|gpu| gpu.family)
+    }
+
+    pub fn title(&self) -> Option<&'static str> {
+        self.family().map(|family| if self.is_stub() { "CUDA link stub" } else { family.title() })
     }
 
     pub fn nature(&self) -> Option<Nature> {
@@ -93,13 +105,30 @@ pub struct ConfEntry {
 #[serde(rename_all = "snake_case")]
 pub enum Via {
     Path,
-    LibraryPath { entry: String },
-    Rpath { of: String, entry: String },
-    Runpath { of: String, entry: String },
-    Cache { conf: Option<ConfEntry> },
-    PathFile { file: String, entry: String },
-    DefaultDir { dir: String },
-    AlreadyLoaded { name: String },
+    LibraryPath {
+        entry: String,
+    },
+    Rpath {
+        of: String,
+        entry: String,
+    },
+    Runpath {
+        of: String,
+        entry: String,
+    },
+    Cache {
+        conf: Option<ConfEntry>,
+    },
+    PathFile {
+        file: String,
+        entry: String,
+    },
+    DefaultDir {
+        dir: String,
+    },
+    AlreadyLoaded {
+        name: String,
+    },
     /// The loader's own file.
     Interpreter,
     /// Seen, but not where the model of the loader looks.
@@ -128,7 +157,9 @@ impl fmt::Display for Via {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let kind = self.kind();
         match self {
-            Self::LibraryPath { entry } if entry.is_empty() => write!(out, "an empty {kind} entry (the working folder)"),
+            Self::LibraryPath { entry } if entry.is_empty() => {
+                write!(out, "an empty {kind} entry (the working folder)")
+            }
             Self::LibraryPath { entry } => write!(out, "{kind} entry {entry}"),
             Self::Rpath { of, entry } | Self::Runpath { of, entry } => write!(out, "{kind} entry {entry} of {of}"),
             Self::Cache { conf: Some(conf) } => write!(out, "{kind} ({} in {})", conf.dir, conf.file),

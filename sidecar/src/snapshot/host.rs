@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Fact;
-use crate::vendors::Vendor;
+use crate::vendors::{Vendor, amd, major_minor};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -99,6 +99,15 @@ pub struct NvidiaHost {
 }
 
 impl Host {
+    /// Whether KFD has the debug interface of mainline Linux: by its own answer, or else by the driver's release.
+    pub fn has_mainline_debugging(&self) -> Option<bool> {
+        match (&self.amd.kfd_interface, &self.amd.vendor_driver) {
+            (Fact::Known(interface), _) => Some(*interface >= amd::KFD_WITH_DEBUGGING),
+            (_, Fact::Known(version)) => Some(major_minor(version)? >= amd::VENDOR_DRIVER_WITH_DEBUGGING),
+            _ => Some(major_minor(self.kernel_release.known()?)? >= amd::LINUX_WITH_DEBUGGING),
+        }
+    }
+
     pub fn has_hardware(&self, vendor: Vendor) -> bool {
         let (amd, nvidia) = (&self.amd, &self.nvidia);
         vendor.pick(

@@ -99,12 +99,13 @@ pub struct Snapshot {
     pub corrections: Option<Vec<String>>,
     /// The package that installed a file, by its real path.
     pub owners: BTreeMap<String, String>,
+    /// The callers in findings that were written in Rust.
+    pub rust_callers: Vec<String>,
 }
 
 impl Snapshot {
-    /// The processes to judge: a debugger and its helpers load GPU libraries for reasons of their own.
     pub fn programs(&self) -> impl Iterator<Item = &Process> {
-        self.processes.iter().filter(|process| matches!(process.role, Role::Program | Role::Child))
+        self.processes.iter().filter(|process| process.is_judged())
     }
 
     pub fn debugger(&self, vendor: Vendor) -> Option<&Debugger> {

@@ -36,7 +36,7 @@ pub struct Process {
     pub live: Option<Live>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// What the user, or the debugger, started.
@@ -51,7 +51,7 @@ pub enum Role {
 }
 
 /// Where the list of loads comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     #[default]
@@ -151,6 +151,11 @@ pub struct Load {
 }
 
 impl Load {
+    /// The name that the loader was given.
+    pub fn name(&self) -> &str {
+        self.redirected.as_ref().unwrap_or(&self.requested)
+    }
+
     /// What it got, or else what its name asks for.
     pub fn family(&self) -> Option<Family> {
         match &self.found {
@@ -187,6 +192,10 @@ impl Process {
         base_name(self.argv.first().filter(|name| !name.is_empty()).unwrap_or(&self.exe))
     }
 
+    pub fn label(&self) -> String {
+        format!("{} (pid {})", self.name(), self.pid)
+    }
+
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
         let mapped = self.loads.iter().enumerate().filter(|(index, load)| load.mapping == Some(*index));
         mapped.filter_map(|(index, load)| Some(Mapping { index, load, found: load.found.as_ref()? }))
@@ -206,8 +215,17 @@ impl Process {
         self.loads.iter().any(|load| load.family().is_some())
     }
 
-    pub fn has_runtime(&self) -> bool {
-        self.mappings().any(|mapping| mapping.found.file.family().is_some_and(Family::is_runtime))
+    pub fn runtimes(&self) -> impl Iterator<Item = Family> {
+        self.mappings().filter_map(|mapping| mapping.found.file.family()).filter(|family| family.is_runtime())
+    }
+
+    /// A debugger and its helpers load GPU libraries for reasons of their own.
+    pub fn is_judged(&self) -> bool {
+        matches!(self.role, Role::Program | Role::Child)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.ending, Ending::Abrupt | Ending::Signal(_) | Ending::Status(1..))
     }
 
     /// The variables as they were when load `index` was asked for.

@@ -31,6 +31,9 @@ pub const LINUX_WITH_DEBUGGING: (u32, u32) = (6, 5);
 /// AMD's own driver has that interface from this `amdgpu` module version (ROCm 5.7) on.
 pub const VENDOR_DRIVER_WITH_DEBUGGING: (u32, u32) = (6, 2);
 
+/// Parts of the release names of kernels that take drivers from later ones.
+pub const ENTERPRISE_KERNELS: [&str; 3] = [".el8", ".el9", "-150"];
+
 pub const CAPABILITY_TRAP_DEBUG: u64 = 0x8000;
 pub const CAPABILITY_DEBUG_FIRMWARE: u64 = 0x2000_0000;
 pub const FIRST_DEBUGGABLE_TARGET: u32 = 90000;

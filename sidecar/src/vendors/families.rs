@@ -121,6 +121,11 @@ impl Family {
         matches!(self, Self::Hsa | Self::Hip | Self::CudaDriver | Self::Cudart)
     }
 
+    /// Whether a second copy in one process does harm, and sending its callers to the first cures that.
+    pub fn allows_one_copy(self) -> bool {
+        matches!(self, Self::Hsa | Self::Hip | Self::CudaDriver | Self::AmdSmi | Self::RocmSmi)
+    }
+
     /// The family that a name asks for. Only for where there is no file to look into.
     pub fn named(name: &str) -> Option<Self> {
         let stem = stem(name);
@@ -129,7 +134,8 @@ impl Family {
 
     /// The family of a library that calls itself `name` and exports what `exports` says.
     pub fn of(name: &str, exports: impl Fn(&str) -> bool) -> Option<Self> {
-        let hinted = |family: &Self| family.traits().proof.iter().chain(family.traits().hints).any(|name| exports(name));
+        let hinted =
+            |family: &Self| family.traits().proof.iter().chain(family.traits().hints).any(|name| exports(name));
         let proven = || TABLE.iter().find(|row| row.proof.iter().all(|name| exports(name))).map(|row| row.family);
         Self::named(name).filter(hinted).or_else(proven)
     }
@@ -147,7 +153,10 @@ pub fn stem(name: &str) -> &str {
 
 /// "1.5.0" of "libfoo.so.1.5.0".
 pub fn version_suffix(name: &str) -> Option<&str> {
-    base_name(name).split_once(".so.").map(|(_, version)| version).filter(|version| version.starts_with(char::is_numeric))
+    base_name(name)
+        .split_once(".so.")
+        .map(|(_, version)| version)
+        .filter(|version| version.starts_with(char::is_numeric))
 }
 
 #[cfg(test)]
@@ -161,7 +170,10 @@ mod tests {
 
     #[test]
     fn exports_decide_and_a_name_alone_does_not() {
-        assert_eq!(Family::of("librenamed.so", |name| ["cuInit", "cudbgIpcFlag"].contains(&name)), Some(Family::CudaDriver));
+        assert_eq!(
+            Family::of("librenamed.so", |name| ["cuInit", "cudbgIpcFlag"].contains(&name)),
+            Some(Family::CudaDriver)
+        );
         assert_eq!(Family::of("libtracer.so", |name| name == "cuInit"), None);
         assert_eq!(Family::of("libcuda.so.1", |_| false), None);
     }

@@ -2,7 +2,6 @@
 
 pub mod amd;
 pub mod families;
-pub mod messages;
 pub mod nvidia;
 pub mod tracers;
 
@@ -38,6 +37,11 @@ impl Vendor {
         self.pick("libhsa-runtime64.so.1", "libcuda.so.1")
     }
 
+    /// The device node that every use of a GPU goes through.
+    pub fn control_device(self) -> &'static str {
+        self.pick("/dev/kfd", "/dev/nvidiactl")
+    }
+
     /// Variables that name an install.
     pub fn prefix_variables(self) -> &'static [&'static str] {
         self.pick(&["ROCM_PATH", "ROCM_HOME", "HIP_PATH"], &["CUDA_HOME", "CUDA_PATH"])
@@ -45,7 +49,10 @@ impl Vendor {
 
     /// Where installs usually are, as patterns.
     pub fn prefixes(self) -> &'static [&'static str] {
-        self.pick(&["/opt/rocm", "/opt/rocm-*", "/usr/lib/rocm"], &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"])
+        self.pick(
+            &["/opt/rocm", "/opt/rocm-*", "/usr/lib/rocm"],
+            &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"],
+        )
     }
 
     pub fn pick<T>(self, amd: T, nvidia: T) -> T {

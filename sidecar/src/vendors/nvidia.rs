@@ -9,6 +9,11 @@ pub const HOOK_SYMBOL: &str = "cudbgIpcFlag";
 /// The driver opens this, by its bare name, once a debugger has hooked it.
 pub const BACKEND_NAME: &str = "libcudadebugger.so.1";
 pub const FIRST_BRANCH_WITH_BACKEND: u32 = 520;
+/// Set to 1, it asks for the back end that was built into drivers before CUDA 13.
+pub const LEGACY_VARIABLE: &str = "CUDBG_USE_LEGACY_DEBUGGER";
+pub const FIRST_BRANCH_WITHOUT_LEGACY: u32 = 580;
+pub const WSL_HINT: &str = "on WSL, cuda-gdb needs the Windows registry value EnableInterface set to 1 under \
+    HKLM\\SOFTWARE\\NVIDIA Corporation\\GPUDebugger, which Linux cannot read";
 /// The folder below `TMPDIR` that the debugger's session, and the back end's helper program, live in.
 pub const SESSION_DIR: &str = "cuda-dbg";
 

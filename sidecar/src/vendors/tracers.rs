@@ -20,14 +20,37 @@ pub struct Hook {
 }
 
 pub const HOOKS: [Hook; 3] = [
-    Hook { variable: "CUDA_INJECTION64_PATH", vendor: Vendor::Nvidia, separator: None, entry_points: &["InitializeInjection"], read_in: "cuInit" },
-    Hook { variable: "HSA_TOOLS_LIB", vendor: Vendor::Amd, separator: Some(' '), entry_points: &["OnLoad"], read_in: "hsa_init" },
-    Hook { variable: "ROCP_TOOL_LIBRARIES", vendor: Vendor::Amd, separator: Some(':'), entry_points: &["rocprofiler_configure"], read_in: "hsa_init" },
+    Hook {
+        variable: "CUDA_INJECTION64_PATH",
+        vendor: Vendor::Nvidia,
+        separator: None,
+        entry_points: &["InitializeInjection"],
+        read_in: "cuInit",
+    },
+    Hook {
+        variable: "HSA_TOOLS_LIB",
+        vendor: Vendor::Amd,
+        separator: Some(' '),
+        entry_points: &["OnLoad"],
+        read_in: "hsa_init",
+    },
+    Hook {
+        variable: "ROCP_TOOL_LIBRARIES",
+        vendor: Vendor::Amd,
+        separator: Some(':'),
+        entry_points: &["rocprofiler_configure"],
+        read_in: "hsa_init",
+    },
 ];
 
 /// cuda-gdb's own injection; it crashes when the file is missing.
-pub const DEBUGGER_HOOK: Hook =
-    Hook { variable: "CUDBG_INJECTION_PATH", vendor: Vendor::Nvidia, separator: None, entry_points: &[], read_in: "cuInit" };
+pub const DEBUGGER_HOOK: Hook = Hook {
+    variable: "CUDBG_INJECTION_PATH",
+    vendor: Vendor::Nvidia,
+    separator: None,
+    entry_points: &[],
+    read_in: "cuInit",
+};
 
 pub fn hook(variable: &str) -> Option<&'static Hook> {
     HOOKS.iter().find(|hook| hook.variable == variable)
@@ -36,8 +59,11 @@ pub fn hook(variable: &str) -> Option<&'static Hook> {
 impl Hook {
     pub fn names<'a>(&self, env: &'a BTreeMap<String, String>) -> impl Iterator<Item = &'a str> + use<'a> {
         let separator = self.separator;
-        let names = env.get(self.variable).into_iter().flat_map(move |value| value.split(move |c| Some(c) == separator));
-        names.map(move |name| if separator == Some(' ') { name.trim_matches('"') } else { name }).filter(|name| !name.is_empty())
+        let names =
+            env.get(self.variable).into_iter().flat_map(move |value| value.split(move |c| Some(c) == separator));
+        names
+            .map(move |name| if separator == Some(' ') { name.trim_matches('"') } else { name })
+            .filter(|name| !name.is_empty())
     }
 }
 
@@ -49,9 +75,18 @@ pub fn injections(vendor: Vendor, env: &BTreeMap<String, String>) -> impl Iterat
 
 pub struct Tool {
     pub name: &'static str,
+    pub vendor: Vendor,
     /// Every variable that begins so is meant for this tool.
     pub prefix: &'static str,
     pub settings: &'static [(&'static str, Value)],
+}
+
+impl Tool {
+    pub fn is_in_use(&self, env: &BTreeMap<String, String>) -> bool {
+        let is_its_library = |name: &str| name.to_lowercase().contains(&self.name.to_lowercase());
+        env.keys().any(|name| name.starts_with(self.prefix))
+            || HOOKS.iter().any(|hook| hook.names(env).any(is_its_library))
+    }
 }
 
 pub enum Value {
@@ -72,9 +107,20 @@ const UNSIGNED: Value = Value::Integer(0, u32::MAX as i64);
 
 pub const TOOLS: [Tool; 1] = [Tool {
     name: "CUTracer",
+    vendor: Vendor::Nvidia,
     prefix: "CUTRACER_",
     settings: &[
-        ("CUTRACER_INSTRUMENT", Value::Words(&["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "random_delay", "tma_trace"])),
+        (
+            "CUTRACER_INSTRUMENT",
+            Value::Words(&[
+                "opcode_only",
+                "reg_trace",
+                "mem_addr_trace",
+                "mem_value_trace",
+                "random_delay",
+                "tma_trace",
+            ]),
+        ),
         ("CUTRACER_ANALYSIS", Value::Words(&["proton_instr_histogram", "deadlock_detection", "random_delay"])),
         ("CUTRACER_INSTR_CATEGORIES", Value::WordsInAnyCase(&["mma", "tma", "sync"])),
         ("CUTRACER_TRACE_FORMAT", Value::OneOf(&["text", "zstd", "ndjson", "clp", "0", "1", "2", "3"])),
@@ -106,5 +152,9 @@ pub const TOOLS: [Tool; 1] = [Tool {
 
 /// The variables that name a folder which a tool writes to.
 pub fn folder_settings() -> impl Iterator<Item = &'static str> {
-    TOOLS.iter().flat_map(|tool| tool.settings).filter(|(_, value)| matches!(value, Value::Folder)).map(|(name, _)| *name)
+    TOOLS
+        .iter()
+        .flat_map(|tool| tool.settings)
+        .filter(|(_, value)| matches!(value, Value::Folder))
+        .map(|(name, _)| *name)
 }

@@ -17,7 +17,8 @@ pub struct Arch {
 }
 
 impl Arch {
-    pub const NATIVE: Self = Self { machine: if cfg!(target_arch = "aarch64") { EM_AARCH64 } else { EM_X86_64 }, is_64: true };
+    pub const NATIVE: Self =
+        Self { machine: if cfg!(target_arch = "aarch64") { EM_AARCH64 } else { EM_X86_64 }, is_64: true };
 }
 
 impl std::fmt::Display for Arch {

@@ -126,7 +126,10 @@ impl<'a> Elf<'a> {
     /// Always inside the file, so that adding a table index to it cannot overflow.
     fn offset_of(&self, address: u64) -> Option<u64> {
         self.segments_of(PT_LOAD).find_map(|load| {
-            address.checked_sub(load.p_vaddr).filter(|inside| *inside < load.p_filesz).map(|inside| load.p_offset + inside)
+            address
+                .checked_sub(load.p_vaddr)
+                .filter(|inside| *inside < load.p_filesz)
+                .map(|inside| load.p_offset + inside)
         })
     }
 

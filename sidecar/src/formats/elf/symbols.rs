@@ -51,19 +51,24 @@ impl Elf<'_> {
             match version {
                 None => own & VERSYM_HIDDEN == 0 || own & VERSYM_VERSION <= 2,
                 Some(_) if own <= 1 => true,
-                Some(wanted) => self.versions().iter().any(|(index, name)| *index == own & VERSYM_VERSION && name == wanted),
+                Some(wanted) => {
+                    self.versions().iter().any(|(index, name)| *index == own & VERSYM_VERSION && name == wanted)
+                }
             }
         })
     }
 
     pub fn imports(&self) -> Vec<Import> {
         let needs = self.version_needs();
-        let called: HashSet<_> = self.relocations(DT_JMPREL, DT_PLTRELSZ).iter().map(|reloc| reloc.r_sym as u64).collect();
+        let called: HashSet<_> =
+            self.relocations(DT_JMPREL, DT_PLTRELSZ).iter().map(|reloc| reloc.r_sym as u64).collect();
         // A GNU hash table lists definitions last, unless there are none. The older one counts every symbol.
         let counted = self.table(DT_GNU_HASH).or(self.table(DT_HASH)).and_then(|table| self.u32_at(table + 4));
         let last_used = match counted {
             Some(2..) => called.iter().copied().max(),
-            _ => self.relocations(DT_RELA, DT_RELASZ).iter().map(|reloc| reloc.r_sym as u64).chain(called.clone()).max(),
+            _ => {
+                self.relocations(DT_RELA, DT_RELASZ).iter().map(|reloc| reloc.r_sym as u64).chain(called.clone()).max()
+            }
         };
         let end = u64::from(counted.unwrap_or(0)).max(last_used.map_or(0, |last| last + 1)).min(MOST_SYMBOLS);
         (1..end)
@@ -105,19 +110,26 @@ impl Elf<'_> {
     /// Whether the file's own thread-local data must sit in the block that each thread gets at its start.
     pub fn uses_initial_exec_tls(&self) -> bool {
         let is_offset = |reloc: &Reloc| {
-            matches!((self.header.e_machine, reloc.r_type), (EM_X86_64, R_X86_64_TPOFF64) | (EM_AARCH64, R_AARCH64_TLS_TPREL))
+            matches!(
+                (self.header.e_machine, reloc.r_type),
+                (EM_X86_64, R_X86_64_TPOFF64) | (EM_AARCH64, R_AARCH64_TLS_TPREL)
+            )
         };
-        let is_own = |reloc: &Reloc| reloc.r_sym == 0 || self.symbol(reloc.r_sym as u64).is_some_and(|s| s.st_shndx != 0);
+        let is_own =
+            |reloc: &Reloc| reloc.r_sym == 0 || self.symbol(reloc.r_sym as u64).is_some_and(|s| s.st_shndx != 0);
         self.segments_of(PT_TLS).next().is_some()
             && match self.header.e_machine {
-                EM_X86_64 | EM_AARCH64 => self.relocations(DT_RELA, DT_RELASZ).iter().any(|r| is_offset(r) && is_own(r)),
+                EM_X86_64 | EM_AARCH64 => {
+                    self.relocations(DT_RELA, DT_RELASZ).iter().any(|r| is_offset(r) && is_own(r))
+                }
                 _ => self.tag(DT_FLAGS).is_some_and(|flags| flags & DF_STATIC_TLS != 0),
             }
     }
 
     /// The entries of a list in which the word at `link` holds the distance to the next.
     fn linked(&self, first: Option<u64>, link: u64) -> impl Iterator<Item = u64> {
-        let next = move |entry: &u64| self.u32_at(entry + link).filter(|step| *step > 0).map(|step| entry + u64::from(step));
+        let next =
+            move |entry: &u64| self.u32_at(entry + link).filter(|step| *step > 0).map(|step| entry + u64::from(step));
         std::iter::successors(first, next).take(MOST_VERSIONS)
     }
 
@@ -125,7 +137,9 @@ impl Elf<'_> {
         let bytes = self.table(table).and_then(|at| self.source.read(at, self.tag(size)?).ok()).unwrap_or_default();
         let has_addends = table == DT_RELA || self.tag(DT_PLTREL) == Some(DT_RELA);
         let section = RelocSection::parse(&bytes, 0, bytes.len(), has_addends, self.ctx);
-        section.map(|section| section.iter().filter(|reloc| reloc.r_sym != 0 || table == DT_RELA).collect()).unwrap_or_default()
+        section
+            .map(|section| section.iter().filter(|reloc| reloc.r_sym != 0 || table == DT_RELA).collect())
+            .unwrap_or_default()
     }
 
     fn symbol(&self, index: u64) -> Option<Sym> {

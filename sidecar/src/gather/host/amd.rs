@@ -15,9 +15,15 @@ const TOPOLOGIES: [&str; 2] = ["/sys/class/kfd/kfd/topology/nodes", "/sys/device
 nix::ioctl_read!(kfd_get_version, b'K', 0x01, [u32; 2]);
 
 pub fn read(root: &Root) -> AmdHost {
-    let modules = root.glob("/lib/modules/*/updates/dkms/amdgpu.ko*").into_iter().chain(root.glob("/lib/modules/*/extra/amdgpu.ko*"));
-    let built = modules.map(|path| (path, 3)).chain(root.glob("/var/lib/dkms/amdgpu/*/*/*/module").into_iter().map(|path| (path, 6)));
-    let mut dkms_kernels: Vec<_> = built.filter_map(|(path, part)| path.split('/').nth(part).map(str::to_owned)).collect();
+    let modules = root
+        .glob("/lib/modules/*/updates/dkms/amdgpu.ko*")
+        .into_iter()
+        .chain(root.glob("/lib/modules/*/extra/amdgpu.ko*"));
+    let built = modules
+        .map(|path| (path, 3))
+        .chain(root.glob("/var/lib/dkms/amdgpu/*/*/*/module").into_iter().map(|path| (path, 6)));
+    let mut dkms_kernels: Vec<_> =
+        built.filter_map(|(path, part)| path.split('/').nth(part).map(str::to_owned)).collect();
     dkms_kernels.sort();
     dkms_kernels.dedup();
     let (gpus, withheld_nodes) = gpus(root);
@@ -58,7 +64,8 @@ fn gpus(root: &Root) -> (Fact<Vec<AmdGpu>>, usize) {
         };
         let nonzero = |name| property(&properties, name).filter(|value| *value != 0);
         if nonzero("simd_count").is_some() {
-            let render_node = nonzero("drm_render_minor").map(|minor| device::node(root, &format!("/dev/dri/renderD{minor}")));
+            let render_node =
+                nonzero("drm_render_minor").map(|minor| device::node(root, &format!("/dev/dri/renderD{minor}")));
             gpus.push(AmdGpu {
                 node,
                 target: nonzero("gfx_target_version").and_then(|target| target.try_into().ok()),

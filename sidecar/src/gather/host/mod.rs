@@ -10,9 +10,14 @@ use crate::snapshot::{Container, Env, Fact, Host};
 
 pub fn read(root: &Root, env: &Env) -> Host {
     let kernel_release = line(root, "/proc/sys/kernel/osrelease");
-    let wsl = root.exists("/dev/dxg") || kernel_release.known().is_some_and(|it| it.to_lowercase().contains("microsoft"));
+    let wsl =
+        root.exists("/dev/dxg") || kernel_release.known().is_some_and(|it| it.to_lowercase().contains("microsoft"));
     let jetson = root.exists("/etc/nv_tegra_release");
-    let markers = [("/.singularity.d", Container::Apptainer), ("/.dockerenv", Container::Docker), ("/run/.containerenv", Container::Docker)];
+    let markers = [
+        ("/.singularity.d", Container::Apptainer),
+        ("/.dockerenv", Container::Docker),
+        ("/run/.containerenv", Container::Docker),
+    ];
     let in_pod = || root.exists("/var/run/secrets/kubernetes.io").then_some(Container::Docker);
     Host {
         container: markers.iter().find(|(path, _)| root.exists(path)).map(|(_, container)| *container).or_else(in_pod),
@@ -30,7 +35,8 @@ fn line(root: &Root, path: &str) -> Fact<String> {
 }
 
 fn number(root: &Root, path: &str) -> Fact<u32> {
-    line(root, path).and_then(|text| text.parse().map_or_else(|_| Fact::Unreadable(format!("{path} holds no number")), Fact::Known))
+    line(root, path)
+        .and_then(|text| text.parse().map_or_else(|_| Fact::Unreadable(format!("{path} holds no number")), Fact::Known))
 }
 
 /// Whether the PCI bus has a display controller or an accelerator of this vendor.

@@ -9,19 +9,27 @@ use crate::vendors::{major_minor, nvidia};
 const VERSION_FILE: &str = "/proc/driver/nvidia/version";
 
 pub fn read(root: &Root, env: &Env, wsl: bool, jetson: bool) -> NvidiaHost {
-    let first_of = |paths: &[&str]| paths.iter().map(|path| device::node(root, path)).find(|node| !node.is_absent()).unwrap_or_default();
+    let first_of = |paths: &[&str]| {
+        paths.iter().map(|path| device::node(root, path)).find(|node| !node.is_absent()).unwrap_or_default()
+    };
     let control: &[&str] = match () {
         () if wsl => &["/dev/dxg"],
         () if jetson => &["/dev/nvhost-ctrl-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl"],
         () => &["/dev/nvidiactl"],
     };
-    let uuid = |path: &String| Some(root.text_or_empty(path).lines().find_map(|it| it.strip_prefix("GPU UUID:"))?.trim().to_owned());
+    let uuid = |path: &String| {
+        Some(root.text_or_empty(path).lines().find_map(|it| it.strip_prefix("GPU UUID:"))?.trim().to_owned())
+    };
     let pipes = env.get("CUDA_MPS_PIPE_DIRECTORY").map_or("/tmp/nvidia-mps", String::as_str);
     NvidiaHost {
         on_pci_bus: is_on_pci_bus(root, nvidia::PCI_VENDOR),
         kernel_module: kernel_module(root),
         control: first_of(control),
-        gpu_nodes: root.glob("/dev/nvidia[0-9]*").iter().filter_map(|path| device::node(root, path).known().cloned()).collect(),
+        gpu_nodes: root
+            .glob("/dev/nvidia[0-9]*")
+            .iter()
+            .filter_map(|path| device::node(root, path).known().cloned())
+            .collect(),
         uuids: root.glob("/proc/driver/nvidia/gpus/*/information").iter().filter_map(uuid).collect(),
         debug_node: first_of(&["/dev/nvhost-dbg-gpu", "/dev/nvgpu/igpu0/dbg"]),
         displays: root.glob("/sys/class/drm/card[0-9]").iter().filter(|card| drives_display(root, card)).count(),

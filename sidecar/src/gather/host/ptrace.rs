@@ -17,7 +17,9 @@ pub fn read(root: &Root) -> Ptrace {
         has_capability: capabilities.is_some_and(|bits| bits >> CAP_SYS_PTRACE & 1 == 1),
         refused: match () {
             () if !root.is_this_machine() => Fact::Absent,
-            () if field("TracerPid:").is_some_and(|pid| pid != "0") => Fact::Unreadable("gpuwhy is itself being traced".into()),
+            () if field("TracerPid:").is_some_and(|pid| pid != "0") => {
+                Fact::Unreadable("gpuwhy is itself being traced".into())
+            }
             () => Fact::Known(is_refused()),
         },
     }

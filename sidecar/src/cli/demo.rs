@@ -1,0 +1,49 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::options::RootedOptions;
+use super::output::{self, Output, Stream};
+use crate::gather::Machine;
+use crate::launch;
+use crate::render::Format;
+
+const INTRODUCTION: &str = "\
+A built-in program opens the HSA runtime as libhsa-runtime64.so. It runs twice under the shim: as it is, then with
+--fix. The trace is real. The runtime and the debugger's library are stand-ins, and no GPU is used.
+
+";
+
+/// Trace a built-in example, with no GPU or vendor software
+#[derive(Args)]
+pub struct Demo {
+    #[command(flatten)]
+    options: RootedOptions,
+}
+
+impl Demo {
+    pub fn execute(self, verbose: bool) -> Result<ExitCode> {
+        let (demo, options) = (launch::demo::unpack()?, &self.options);
+        let machine =
+            Machine::new(options.root.as_deref(), options.common.debugger.as_deref().or(Some(&demo.debugger)))?;
+        let mut output = Output::open(&options.common, Stream::Output, verbose)?;
+        let run = |fix| {
+            let (mut snapshot, _) = launch::traced(&machine, &demo.command, fix)?;
+            // The stand-ins need nothing from this machine, so its own GPUs and tracers are beside the point.
+            if options.root.is_none() {
+                (snapshot.setups, snapshot.host) = (Vec::new(), None);
+            }
+            snapshot.processes.iter_mut().for_each(|process| process.env.clear());
+            anyhow::Ok(output::judge(&snapshot))
+        };
+        let mut report = run(false)?;
+        report.corrected = Some(Box::new(run(true)?));
+        // The files are gone when the report is read.
+        report.findings.iter_mut().for_each(|finding| finding.workaround = None);
+        if output.format == Format::Text {
+            output.write(INTRODUCTION)?;
+        }
+        output.report(&report).map(|_| ExitCode::SUCCESS)
+    }
+}

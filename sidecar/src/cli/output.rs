@@ -1,0 +1,82 @@
+//! From a snapshot to a report on the user's screen or disk.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstream::{AutoStream, StripStream};
+use anyhow::{Context, Result};
+
+use super::options::Options;
+use crate::gather::Machine;
+use crate::render::{self, Format};
+use crate::report::Report;
+use crate::snapshot::Snapshot;
+use crate::{rules, text};
+
+pub enum Stream {
+    Output,
+    Error,
+}
+
+/// Where reports go. A file is opened at once, so that a bad path fails before the work.
+pub struct Output {
+    sink: Box<dyn Write>,
+    name: String,
+    pub format: Format,
+    pub verbose: bool,
+}
+
+impl Output {
+    pub fn open(options: &Options, default: Stream, verbose: bool) -> Result<Self> {
+        let name = options.output.clone().unwrap_or("the report".to_owned());
+        let sink: Box<dyn Write> = match (options.output.as_deref(), default) {
+            (Some("-"), _) | (None, Stream::Output) => Box::new(AutoStream::auto(io::stdout())),
+            (None, Stream::Error) => Box::new(AutoStream::auto(io::stderr())),
+            (Some(path), _) => Box::new(StripStream::new(
+                File::create(text::to_path(path)).with_context(|| format!("cannot write {path}"))?,
+            )),
+        };
+        Ok(Self { sink, name, format: options.format, verbose })
+    }
+
+    /// Writes a report, and gives the status that says whether it has an error.
+    pub fn report(&mut self, report: &Report) -> Result<ExitCode> {
+        self.write(&render::report(report, self.format, self.verbose)?)?;
+        Ok(ExitCode::from(u8::from(report.has_error())))
+    }
+
+    pub fn write(&mut self, text: &str) -> Result<()> {
+        write_to(&mut self.sink, text.as_bytes()).with_context(|| format!("cannot write {}", self.name))
+    }
+}
+
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
+    write_to(&mut io::stdout(), bytes.as_ref()).context("cannot write to standard output")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A reader that has seen enough, as `head` has, is no failure.
+fn write_to(sink: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
+    match sink.write_all(bytes).and_then(|()| sink.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Looks up the owners of the files in a fresh snapshot's findings.
+pub fn attribute(machine: &Machine, snapshot: &mut Snapshot) {
+    let findings: Vec<_> = rules::judge(snapshot).findings.into_iter().map(|judged| judged.finding).collect();
+    let files: Vec<_> = findings.iter().flat_map(|finding| finding.files.clone()).collect();
+    let shown = findings.iter().flat_map(|finding| finding.loads.iter().map(|(load, _)| (finding.process, *load)));
+    let caller =
+        |(process, load): (Option<usize>, usize)| snapshot.processes.get(process?)?.loads.get(load)?.caller.clone();
+    let mut callers: Vec<_> = shown.filter_map(caller).collect();
+    callers.sort();
+    callers.dedup();
+    machine.attribute(snapshot, &files, &callers);
+}
+
+pub fn judge(snapshot: &Snapshot) -> Report {
+    Report::new(snapshot, &rules::judge(snapshot))
+}

@@ -1,0 +1,178 @@
+//! The machine as the user named it, and what each command gathers from it.
+
+use anyhow::{Result, bail, ensure};
+
+use super::debugger::Finder;
+use super::root::Root;
+use super::trace::{self, Launch};
+use super::{caller, host, installs, owners, setup};
+use crate::formats::shim_log::Log;
+use crate::loader::Files;
+use crate::snapshot::{Debugger, Env, File, Role, Snapshot};
+use crate::text::{dir_name, join};
+use crate::vendors::tracers::{self, TOOLS};
+use crate::vendors::{Family, Vendor};
+
+pub struct Machine {
+    pub local: Root,
+    /// What `--root` names.
+    pub other: Option<Root>,
+    pub env: Env,
+    pub cwd: String,
+    /// What `--debugger` names.
+    debugger: Option<String>,
+}
+
+impl Machine {
+    pub fn new(root: Option<&str>, debugger: Option<&str>) -> Result<Self> {
+        let (local, env, cwd) = (Root::this_machine(), caller::env(), caller::cwd());
+        let root = root.map(|dir| (dir, join(&cwd, dir)));
+        if let Some((dir, path)) = &root {
+            ensure!(local.is_dir(path), "--root {dir} is not a folder");
+        }
+        let other = root
+            .and_then(|(_, path)| local.resolve(&path).ok())
+            .filter(|(dir, _)| dir != "/")
+            .map(|(dir, _)| Root::at(&dir));
+        let mut machine = Self { local, other, env, cwd, debugger: None };
+        machine.debugger = debugger.map(|name| machine.locate_debugger(name)).transpose()?;
+        Ok(machine)
+    }
+
+    /// The same machine with nothing remembered, to see what a program has changed.
+    pub fn afresh(&self) -> Self {
+        let (local, other) = (self.local.afresh(), self.other.as_ref().map(Root::afresh));
+        Self { local, other, env: self.env.clone(), cwd: self.cwd.clone(), debugger: self.debugger.clone() }
+    }
+
+    /// Where the kernel's facts and the installs are read.
+    pub fn root(&self) -> &Root {
+        self.other.as_ref().unwrap_or(&self.local)
+    }
+
+    /// The file systems that a program here may have seen, the likeliest first.
+    pub fn roots(&self) -> Vec<&Root> {
+        [&self.local].into_iter().chain(&self.other).collect()
+    }
+
+    /// The processes of some shim logs, their debuggers and, if they ran here, the machine.
+    pub fn traced(&self, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
+        let mut snapshot = Snapshot { origin: caller::origin(), ..Snapshot::default() };
+        trace::add_processes(&mut snapshot, logs, launch, &self.roots());
+        let ran_here = self.other.is_some() || logs.iter().all(|log| log.start.host == caller::host_name());
+        self.complete(&mut snapshot, ran_here);
+        snapshot
+    }
+
+    /// Adds the debuggers of the vendors that a snapshot's processes use, and with `ran_here` the machine.
+    pub fn complete(&self, snapshot: &mut Snapshot, ran_here: bool) {
+        let asked_for = |vendor: &Vendor| {
+            let families = snapshot.programs().flat_map(|process| &process.loads).filter_map(|load| load.family());
+            snapshot.uses(*vendor)
+                || families.filter(|family| family.is_runtime()).any(|family| family.vendor() == *vendor)
+        };
+        let vendors: Vec<_> = Vendor::ALL.into_iter().filter(asked_for).collect();
+        let named = self.named_debugger(vendors.first().copied());
+        let running = snapshot.processes.iter().filter(|process| process.role == Role::Debugger);
+        let running =
+            running.filter_map(|it| Finder { root: &self.local, env: &it.env, cwd: &it.cwd }.examine(&it.exe, None));
+        let given: Vec<_> = named.into_iter().chain(running).collect();
+        let of_vendor = |vendor: &Vendor| match given.iter().find(|debugger| debugger.vendor == *vendor) {
+            Some(debugger) => Some(debugger.clone()),
+            None => (ran_here && snapshot.uses(*vendor)).then(|| self.find_debugger(*vendor)).flatten(),
+        };
+        snapshot.debuggers = vendors.iter().filter_map(of_vendor).collect();
+        let env = snapshot.setups.first().map(|setup| &setup.env);
+        snapshot.host = env.filter(|_| ran_here).map(|env| host::read(self.root(), env));
+    }
+
+    /// The machine with no program: its installs, and what a program would get from each vendor.
+    pub fn at_rest(&self) -> Snapshot {
+        let (root, env, cwd) = (self.root(), &self.env, self.cwd.as_str());
+        let host = host::read(root, env);
+        let named = self.named_debugger(Vendor::ALL.into_iter().find(|vendor| host.has_hardware(*vendor)));
+        let of_vendor = |vendor| named.clone().filter(|it| it.vendor == vendor).or_else(|| self.find_debugger(vendor));
+        let mut debuggers: Vec<_> = Vendor::ALL.into_iter().filter_map(of_vendor).collect();
+        let own_dirs =
+            debuggers.iter().filter_map(|it| Some(dir_name(&it.dbgapi.as_ref()?.found.file.real_path).to_owned()));
+        let installed = installs::all(root, env, cwd, &own_dirs.collect::<Vec<_>>());
+        let installed_copy =
+            |family| installed.iter().find(|file: &&File| file.family() == Some(family) && !file.is_stub());
+        if !debuggers.iter().any(|debugger| debugger.vendor == Vendor::Amd) {
+            debuggers
+                .extend(installed_copy(Family::Dbgapi).and_then(|file| self.finder(root).bare_dbgapi(&file.real_path)));
+        }
+
+        let has_software = |vendor: Vendor| {
+            let has_runtime =
+                installed.iter().filter_map(File::family).any(|it| it.is_runtime() && it.vendor() == vendor);
+            has_runtime || debuggers.iter().any(|debugger| debugger.vendor == vendor)
+        };
+        let is_asked_for = |vendor: Vendor| {
+            named.as_ref().is_some_and(|debugger| debugger.vendor == vendor)
+                || tracers::injections(vendor, env).next().is_some()
+                || TOOLS.iter().any(|tool| tool.vendor == vendor && tool.is_in_use(env))
+        };
+        // Beside a working vendor, another's stray library or display chip is of no concern.
+        let presence = |vendor: Vendor| u8::from(host.has_hardware(vendor)) + u8::from(has_software(vendor));
+        let fullest = Vendor::ALL.map(presence).into_iter().max().unwrap_or(0).max(1);
+        let vendors: Vec<_> =
+            Vendor::ALL.into_iter().filter(|it| presence(*it) == fullest || is_asked_for(*it)).collect();
+
+        let setup = |vendor: &Vendor| {
+            let dbgapi =
+                debuggers.iter().find_map(|it| it.dbgapi.as_ref()).map(|it| dir_name(&it.found.file.real_path));
+            let beside = |file: &&File| file.family() == Some(Family::Hsa) && Some(dir_name(&file.real_path)) == dbgapi;
+            let fallback =
+                installed.iter().find(beside).or(installed_copy(Family::Hsa)).filter(|_| *vendor == Vendor::Amd);
+            setup::of_machine(root, *vendor, env, cwd, fallback)
+        };
+        let setups = vendors.iter().map(setup).collect();
+        debuggers.retain(|debugger| vendors.contains(&debugger.vendor));
+        Snapshot {
+            origin: caller::origin(),
+            setups,
+            debuggers,
+            host: Some(host),
+            installed: Some(installed),
+            ..Snapshot::default()
+        }
+    }
+
+    /// Adds what is worth reading only for the files in findings.
+    pub fn attribute(&self, snapshot: &mut Snapshot, files: &[String], callers: &[String]) {
+        let root = if snapshot.processes.is_empty() { self.root() } else { &self.local };
+        snapshot.owners.extend(owners::find(root, &[files, callers].concat()));
+        snapshot.rust_callers.extend(callers.iter().filter(|path| owners::is_rust(root, path)).cloned());
+    }
+
+    /// The debugger that `--debugger` names. `likely` is its vendor if its files do not say.
+    pub fn named_debugger(&self, likely: Option<Vendor>) -> Option<Debugger> {
+        let path = self.debugger.as_ref()?;
+        self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd)))
+    }
+
+    /// Under `--root`, only that root's debuggers count.
+    pub fn find_debugger(&self, vendor: Vendor) -> Option<Debugger> {
+        self.finder(self.root()).find(vendor)
+    }
+
+    fn finder<'a>(&'a self, root: &'a Root) -> Finder<'a> {
+        Finder { root, env: &self.env, cwd: &self.cwd }
+    }
+
+    fn root_holding(&self, path: &str) -> Option<&Root> {
+        self.other.iter().chain([&self.local]).find(|root| root.exists(path) || root.link_target(path).is_some())
+    }
+
+    fn locate_debugger(&self, name: &str) -> Result<String> {
+        let on_path = super::start_up::which(self.root(), name, &self.env, &self.cwd).filter(|_| !name.contains('/'));
+        let path = on_path.unwrap_or_else(|| join(&self.cwd, name.strip_prefix("./").unwrap_or(name)));
+        let Some(root) = self.root_holding(&path) else { bail!("--debugger {name} does not exist") };
+        ensure!(!root.is_dir(&path), "--debugger {name} is a folder; name rocgdb, cuda-gdb or a librocm-dbgapi file");
+        let is_other_library =
+            root.library(&path).is_ok_and(|it| it.file.soname.is_some() && it.file.family() != Some(Family::Dbgapi));
+        ensure!(!is_other_library, "--debugger {name} is a library, and not librocm-dbgapi");
+        Ok(path)
+    }
+}

@@ -1,0 +1,22 @@
+//! The only code that reads the machine. It fills snapshots.
+
+pub mod caller;
+mod debugger;
+pub mod disk;
+mod host;
+mod identify;
+mod installs;
+mod ledger;
+mod machine;
+mod owners;
+mod processor;
+pub mod replay;
+pub mod root;
+mod setup;
+pub mod start_up;
+pub mod stored;
+mod system;
+pub mod trace;
+
+pub use self::debugger::is_gdb;
+pub use self::machine::Machine;

@@ -1,0 +1,56 @@
+//! What gpuwhy stored earlier: recordings and shim logs, alone or in folders.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{disk, trace};
+use crate::formats::recording;
+use crate::snapshot::Snapshot;
+use crate::text;
+
+const STANDARD_INPUT: &str = "-";
+
+#[derive(Default)]
+pub struct Stored {
+    pub recordings: Vec<String>,
+    pub logs: Vec<String>,
+}
+
+/// Sorts `paths`, and the files in those that are folders, by what they hold.
+pub fn find(paths: &[String]) -> Result<Stored> {
+    let mut stored = Stored::default();
+    for path in paths {
+        if text::to_path(path).is_dir() {
+            let entries = std::fs::read_dir(text::to_path(path)).with_context(|| format!("cannot read {path}"))?;
+            let mut files: Vec<_> = entries.filter_map(|entry| Some(text::from_os(entry.ok()?.path()))).collect();
+            files.sort();
+            let before = stored.recordings.len() + stored.logs.len();
+            stored.recordings.extend(files.iter().filter(|file| file.ends_with(".json")).cloned());
+            stored.logs.extend(files.into_iter().filter(|file| file.ends_with(".jsonl")));
+            ensure!(stored.recordings.len() + stored.logs.len() > before, "{path} holds no recording and no shim log");
+        } else if path.ends_with(".jsonl") && recording(path).is_err() || trace::read_log(path).is_ok() {
+            stored.logs.push(path.clone());
+        } else {
+            stored.recordings.push(path.clone());
+        }
+    }
+    Ok(stored)
+}
+
+pub fn recording(path: &str) -> Result<Snapshot> {
+    let read = || -> Result<Snapshot> {
+        let mut bytes = Vec::new();
+        match path {
+            STANDARD_INPUT => std::io::stdin().take(recording::LARGEST).read_to_end(&mut bytes)?,
+            _ => {
+                let (mut file, size) = disk::open_regular(&text::to_path(path))?;
+                ensure!(size <= recording::LARGEST, "it is larger than {} MiB", recording::LARGEST >> 20);
+                file.read_to_end(&mut bytes)?
+            }
+        };
+        ensure!(!bytes.is_empty(), "it is empty");
+        Ok(recording::parse(&bytes)?)
+    };
+    read().with_context(|| format!("cannot read {path}"))
+}

@@ -1,0 +1,72 @@
+//! The only code that starts programs or writes files of its own.
+
+mod child;
+mod correction;
+pub mod demo;
+mod fix_server;
+pub mod folders;
+pub mod shim_file;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+pub use self::child::{NotStarted, end_like};
+use self::fix_server::FixServer;
+use crate::formats::shim_log::Exec;
+use crate::gather::trace::{self, Launch};
+use crate::gather::{Machine, caller};
+use crate::snapshot::{Ending, Snapshot};
+use crate::text;
+
+/// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
+pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snapshot, Ending)> {
+    let (shim, scratch) = (shim_file::for_one_run()?, folders::scratch()?);
+    let dir = text::from_os(scratch.path());
+    let mut exec = Exec {
+        time: now(),
+        path: command.first().cloned().unwrap_or_default(),
+        argv: command.to_vec(),
+        cwd: machine.cwd.clone(),
+        env: machine.env.clone(),
+        traced: true,
+        ..Exec::default()
+    };
+    let server = fix.then(|| FixServer::bind(&dir)).transpose().context("cannot set up --fix")?;
+    let pinned = fix.then(|| correction::at_start_up(&machine.local, &exec)).flatten();
+    let preload =
+        preload_list(machine, [shim.path.as_str()].into_iter().chain(pinned.iter().map(|(path, _)| path.as_str())));
+    let mut variables = vec![("LD_PRELOAD", preload), ("GPUWHY_DIR", dir.clone())];
+    variables.extend(server.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
+
+    let child = child::spawn(command, &variables)?;
+    exec.pid = child.pid();
+    let (ending, made) = match &server {
+        Some(server) => server.serve_during(machine, || child.wait()),
+        None => (child.wait(), Vec::new()),
+    };
+    let ending = ending.context("cannot wait for the program")?;
+    let mut snapshot = gathered(machine, &dir, Some(&Launch { exec, ending }));
+    snapshot.origin.rank = caller::rank(&machine.env);
+    snapshot.corrections = fix.then(|| pinned.map(|(_, sentence)| sentence).into_iter().chain(made).collect());
+    Ok((snapshot, ending))
+}
+
+/// What the logs in `dir` show.
+pub fn gathered(machine: &Machine, dir: &str, launch: Option<&Launch>) -> Snapshot {
+    let (logs, gaps) = trace::read_logs(&trace::log_paths(dir));
+    let mut snapshot = machine.afresh().traced(&logs, launch);
+    snapshot.gaps.extend(gaps);
+    snapshot
+}
+
+/// `first`, then whatever the user preloads.
+pub fn preload_list<'a>(machine: &'a Machine, first: impl IntoIterator<Item = &'a str>) -> String {
+    let own = machine.env.get("LD_PRELOAD").map(String::as_str).filter(|list| !list.is_empty());
+    first.into_iter().chain(own).collect::<Vec<_>>().join(":")
+}
+
+/// In the unit of the shim's log.
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as u64)
+}

@@ -1,0 +1,129 @@
+//! A finding with its loads spelt out, its files' owners and advice in the caller's language.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::caller::Caller;
+use crate::rules::{Judged, Layer, Severity};
+use crate::snapshot::{How, Load, Process, Role, Snapshot};
+use crate::text::{base_name, shell_word};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub layer: Layer,
+    pub summary: String,
+    /// Sentences. The loads involved come first.
+    pub evidence: Vec<String>,
+    /// The smallest lasting change.
+    pub fix: String,
+    /// That change, in the language of the code that made the load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub example: Option<String>,
+    /// A command that works around it today.
+    #[serde(rename = "try", skip_serializing_if = "Option::is_none")]
+    pub workaround: Option<String>,
+    pub files: Vec<NamedFile>,
+    /// The processes that have it.
+    pub pids: Vec<u32>,
+    /// The findings that follow from this one.
+    pub consequences: Vec<Finding>,
+    #[serde(skip)]
+    pub process: Option<String>,
+    /// One for each of the first sentences of `evidence`.
+    #[serde(skip)]
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct NamedFile {
+    pub path: String,
+    /// The package that installed it.
+    pub owner: Option<String>,
+}
+
+/// One load: who asked, for what, and what came of it.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub caller: String,
+    pub request: String,
+    pub result: String,
+    pub label: &'static str,
+}
+
+impl Finding {
+    pub fn new(snapshot: &Snapshot, judged: &Judged) -> Self {
+        let finding = &judged.finding;
+        let process = finding.process.and_then(|index| snapshot.processes.get(index));
+        let load_at = |index: usize| process?.loads.get(index);
+        let mut shown = finding.loads.clone();
+        shown.sort_by_key(|(index, _)| *index);
+        let links: Vec<_> =
+            shown.iter().filter_map(|(index, label)| Some(Link::new(load_at(*index)?, label))).collect();
+        let culprit = finding.remedy.as_ref().map(|(index, _)| *index).or(shown.last().map(|(index, _)| *index));
+        let caller = process.zip(culprit).and_then(|(process, index)| Caller::of(snapshot, process, index));
+
+        let mut paths = finding.files.clone();
+        paths.extend(caller.iter().map(|caller| caller.path.to_owned()).filter(|path| !finding.files.contains(path)));
+        let named = |path: String| NamedFile { owner: snapshot.owners.get(&path).cloned(), path };
+        let files: Vec<_> = paths.into_iter().map(named).collect();
+        let owned = files.iter().filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
+        let mut evidence: Vec<_> = links.iter().map(Link::sentence).chain(finding.evidence.iter().cloned()).collect();
+        evidence.extend(caller.as_ref().and_then(Caller::behind).into_iter().chain(owned));
+
+        let processes =
+            finding.process.iter().chain(&judged.also_in).filter_map(|index| snapshot.processes.get(*index));
+        Self {
+            code: judged.rule.code,
+            severity: finding.severity,
+            layer: finding.layer.unwrap_or(judged.rule.layer),
+            summary: finding.summary.clone(),
+            evidence,
+            fix: caller.as_ref().map_or(finding.fix.clone(), |caller| caller.blame(&finding.fix)),
+            example: caller.zip(finding.remedy.as_ref()).and_then(|(caller, (_, remedy))| caller.example(remedy)),
+            workaround: workaround(snapshot).filter(|_| finding.correctable && finding.severity > Severity::Note),
+            files,
+            pids: processes.map(|process| process.pid).collect(),
+            consequences: judged.consequences.iter().map(|consequence| Self::new(snapshot, consequence)).collect(),
+            process: process.map(Process::label),
+            links,
+        }
+    }
+}
+
+fn workaround(snapshot: &Snapshot) -> Option<String> {
+    let first = snapshot.processes.iter().find(|process| matches!(process.role, Role::Program | Role::Debugger));
+    let words = first.filter(|_| snapshot.corrections.is_none())?.argv.iter().map(|word| shell_word(word));
+    Some(format!("gpuwhy run --fix -- {}", words.collect::<Vec<_>>().join(" ")))
+}
+
+impl Link {
+    fn new(load: &Load, label: &'static str) -> Self {
+        let name = &load.requested;
+        let request = match load.how {
+            How::Needed => format!("needs {name}"),
+            How::Preload => format!("preloads {name}"),
+            _ if load.unwitnessed => format!("has {name}"),
+            How::Dlopen => format!("dlopen(\"{name}\")"),
+            How::Dlmopen => format!("dlmopen(\"{name}\")"),
+        };
+        let result = match &load.found {
+            Some(found) => format!("{}, found by {}", found.path, found.via),
+            None if load.ok == Some(false) => "nothing".to_owned(),
+            None => "nothing that was seen".to_owned(),
+        };
+        let caller =
+            load.caller.as_deref().unwrap_or(if load.how == How::Preload { "LD_PRELOAD" } else { "the process" });
+        Self { caller: caller.to_owned(), request, result, label }
+    }
+
+    pub fn short_caller(&self) -> &str {
+        base_name(&self.caller)
+    }
+
+    fn sentence(&self) -> String {
+        let label = if self.label.is_empty() { String::new() } else { format!(" ({})", self.label) };
+        format!("{} {} and gets {}{label}", self.caller, self.request, self.result)
+    }
+}

@@ -1,0 +1,117 @@
+//! What gpuwhy tells the user, as data. The JSON format is these types, so a field keeps its name and meaning.
+
+mod caller;
+mod comparison;
+mod finding;
+mod machine;
+mod process;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::comparison::Comparison;
+pub use self::finding::{Finding, Link};
+pub use self::machine::Machine;
+use self::process::Process;
+use crate::rules::{Judgement, Severity};
+use crate::snapshot::Snapshot;
+
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Ok,
+    /// Nothing could be judged; `reason` says why.
+    #[default]
+    Unknown,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    pub verdict: Verdict,
+    /// Why the verdict is `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Root cause first.
+    pub findings: Vec<Finding>,
+    pub not_checked: Vec<NotChecked>,
+    /// The codes that were checked and found nothing.
+    pub passed: Vec<&'static str>,
+    /// What could not be traced or read.
+    pub gaps: Vec<String>,
+    /// Each runtime: what was requested, what the program got and what the debugger expects.
+    pub runtimes: Vec<Comparison>,
+    pub machine: Machine,
+    /// What `--fix` changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrections: Option<Vec<String>>,
+    /// From `demo`: the report of the second run, with `--fix`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrected: Option<Box<Report>>,
+    pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NotChecked {
+    pub code: &'static str,
+    pub why: String,
+}
+
+impl Report {
+    pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Self {
+        let findings: Vec<_> = judgement.findings.iter().map(|judged| Finding::new(snapshot, judged)).collect();
+        let reason = why_unknown(snapshot, judgement);
+        let verdict = match findings.iter().map(|finding| finding.severity).max() {
+            Some(Severity::Error) => Verdict::Error,
+            Some(Severity::Warning) => Verdict::Warning,
+            _ if reason.is_some() => Verdict::Unknown,
+            _ => Verdict::Ok,
+        };
+        Self {
+            schema: SCHEMA,
+            verdict,
+            reason: reason.filter(|_| verdict == Verdict::Unknown),
+            findings,
+            not_checked: judgement
+                .not_checked
+                .iter()
+                .map(|(code, why)| NotChecked { code, why: why.clone() })
+                .collect(),
+            passed: judgement.passed.clone(),
+            gaps: snapshot.gaps.clone(),
+            runtimes: comparison::all(snapshot),
+            machine: Machine::new(snapshot),
+            corrections: snapshot.corrections.clone(),
+            corrected: None,
+            processes: snapshot.processes.iter().map(Process::new).collect(),
+        }
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.verdict == Verdict::Error
+    }
+}
+
+fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
+    const UNTRACED_CHILDREN: &str =
+        "a child that is static, set-uid or started with a cleared environment is not traced";
+    if snapshot.installed.is_some() {
+        return snapshot.setups.is_empty().then(|| "there is no AMD or NVIDIA hardware or software here".to_owned());
+    }
+    if snapshot.processes.is_empty() {
+        let first_gap = snapshot.gaps.first().map_or("there was nothing to judge", String::as_str);
+        return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| first_gap.to_owned());
+    }
+    let sought =
+        snapshot.programs().flat_map(|it| &it.loads).filter_map(|load| load.family()).any(|it| it.is_runtime());
+    match snapshot.programs().any(|process| process.runtimes().next().is_some()) {
+        true => None,
+        false if sought => Some("the program looked for a GPU runtime, and loaded none".to_owned()),
+        false => Some(format!("no traced process asked for a GPU runtime; {UNTRACED_CHILDREN}")),
+    }
+}

@@ -1,0 +1,125 @@
+//! Processes and their loads, as the report gives them.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::rules::failure_reason;
+use crate::snapshot::{self, Basis, Ending, How, Role};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Process {
+    pub pid: u32,
+    pub ppid: u32,
+    pub host: String,
+    pub argv: Vec<String>,
+    pub exe: String,
+    pub role: Role,
+    pub basis: Basis,
+    /// Its exit status, where gpuwhy started it.
+    pub status: Option<i32>,
+    /// The signal that killed it, where gpuwhy started it.
+    pub signal: Option<i32>,
+    /// When `cuInit` was seen.
+    pub cu_init: Option<CuInit>,
+    pub loads: Vec<Load>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CuInit {
+    /// The index in `loads` of the copy that it ran in.
+    pub load: usize,
+    /// How many loads came before.
+    pub after: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Load {
+    pub requested: String,
+    pub how: How,
+    pub caller: Option<String>,
+    /// `null` when the process died before the outcome could be seen.
+    pub ok: Option<bool>,
+    /// The name in the link map, which is the one that a debugger sees.
+    pub path: Option<String>,
+    pub real_path: Option<String>,
+    pub device: Option<u64>,
+    pub inode: Option<u64>,
+    pub found_by: Option<&'static str>,
+    /// The exact entry behind `found_by`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_by_detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_id: Option<String>,
+    /// Which GPU library it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Other copies that the same search would have reached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
+    /// The loader's message or, after "inferred: ", the model's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inferred: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unloaded: bool,
+    /// The name that `--fix` gave the loader instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirected: Option<String>,
+    /// How many more times the same request was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u64>,
+}
+
+impl Process {
+    pub fn new(process: &snapshot::Process) -> Self {
+        Self {
+            pid: process.pid,
+            ppid: process.ppid,
+            host: process.host.clone(),
+            argv: process.argv.clone(),
+            exe: process.exe.clone(),
+            role: process.role,
+            basis: process.basis,
+            status: if let Ending::Status(status) = process.ending { Some(status) } else { None },
+            signal: if let Ending::Signal(signal) = process.ending { Some(signal) } else { None },
+            cu_init: process.driver_start.map(|start| CuInit { load: start.copy, after: start.after }),
+            loads: process.loads.iter().map(Load::new).collect(),
+        }
+    }
+}
+
+impl Load {
+    fn new(load: &snapshot::Load) -> Self {
+        let (found, file) = (load.found.as_ref(), load.found.as_ref().map(|found| &found.file));
+        let inferred = || match &load.failure {
+            Some(failure) => Some(format!("inferred: {}", failure_reason(failure))),
+            None => (load.ok == Some(false))
+                .then(|| "inferred: it was not loaded, and RTLD_NOLOAD loads nothing".to_owned()),
+        };
+        let error = load.error.clone().or_else(inferred);
+        Self {
+            requested: load.requested.clone(),
+            how: load.how,
+            caller: load.caller.clone(),
+            ok: load.ok,
+            path: found.map(|found| found.path.clone()),
+            real_path: file.map(|file| file.real_path.clone()),
+            device: file.map(|file| file.device),
+            inode: file.map(|file| file.inode),
+            found_by: found.map(|found| found.via.kind()),
+            found_by_detail: found.map(|found| found.via.to_string()),
+            build_id: file.and_then(|file| file.build_id.clone()),
+            library: file.and_then(snapshot::File::title),
+            version: file.and_then(|file| file.version()).map(str::to_owned),
+            lost: load.lost.iter().map(|copy| copy.path.clone()).collect(),
+            inferred: error.is_some() && load.error.is_none(),
+            error,
+            unloaded: load.unloaded_after.is_some(),
+            redirected: load.redirected.clone(),
+            repeats: Some(load.repeats).filter(|repeats| *repeats > 0),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! What a packager built.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Packages {}
