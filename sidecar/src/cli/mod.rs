@@ -1,5 +1,6 @@
 //! The command line. Each command gathers something, has it judged, and prints the report.
 
+mod audit;
 mod demo;
 mod doctor;
 mod explain;
@@ -40,6 +41,7 @@ enum Command {
     /// Print the path of a lasting copy of the shim, for LD_PRELOAD
     Shim,
     Doctor(doctor::Doctor),
+    Audit(audit::Audit),
     Explain(explain::Explain),
     Generate(support::Generate),
 }
@@ -63,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Report(report) => report.execute(verbose),
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),
+        Command::Audit(audit) => audit.execute(verbose),
         Command::Explain(explain) => explain.execute(),
         Command::Generate(generate) => generate.execute(),
     };

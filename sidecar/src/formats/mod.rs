@@ -1,8 +1,14 @@
 //! Parsers. Each takes bytes, bounds what it reads, and opens no file.
 
+pub mod archive;
+mod compression;
+pub mod device_code;
+pub mod dlopen_note;
 pub mod elf;
+pub mod excerpt;
 pub mod glibc_loader;
 pub mod ld_cache;
+pub mod package_metadata;
 pub mod recording;
 pub mod script;
 pub mod shim_log;

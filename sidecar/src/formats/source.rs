@@ -67,6 +67,36 @@ impl Source for Vec<u8> {
     }
 }
 
+/// A part of another source.
+pub struct Window<'a> {
+    whole: &'a dyn Source,
+    range: Range<u64>,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(whole: &'a dyn Source, range: Range<u64>) -> io::Result<Self> {
+        let fits = range.start <= range.end && range.end <= whole.size();
+        fits.then_some(Self { whole, range }).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    }
+
+    pub fn at(whole: &'a dyn Source, offset: u64, size: u64) -> io::Result<Self> {
+        Self::new(whole, offset..offset.saturating_add(size))
+    }
+}
+
+impl Source for Window<'_> {
+    fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        if offset.saturating_add(buffer.len() as u64) > self.size() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        self.whole.read_into(self.range.start + offset, buffer)
+    }
+}
+
 /// Calls `visit` with the bytes before each `needle` in `range` and the bytes from it on, until it answers.
 pub fn scan<T>(
     source: &dyn Source,

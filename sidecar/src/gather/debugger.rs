@@ -55,7 +55,7 @@ impl Finder<'_> {
     /// A dbgapi with no debugger around it.
     pub fn bare_dbgapi(self, path: &str) -> Option<Debugger> {
         let library = self.root.library(path).ok().filter(|it| it.file.family() == Some(Family::Dbgapi))?;
-        let dbgapi = self.dbgapi(Found { path: path.to_owned(), file: library.file.clone(), via: Via::Path });
+        let dbgapi = dbgapi(self.root, Found { path: path.to_owned(), file: library.file.clone(), via: Via::Path });
         Some(Debugger {
             version: dbgapi.version().map(str::to_owned),
             dbgapi: Some(dbgapi),
@@ -154,7 +154,7 @@ impl Finder<'_> {
         let gets_another = found.as_ref().is_some_and(|found| !own.iter().any(|file| file.is_same_build(&found.file)));
         let own = own.into_iter().next().filter(|_| gets_another);
         debugger.own_dbgapi = own.map(|file| Found { path: file.real_path.clone(), file, via: Via::Path });
-        debugger.dbgapi = found.map(|found| self.dbgapi(found));
+        debugger.dbgapi = found.map(|found| dbgapi(self.root, found));
     }
 
     /// A root that holds only part of a machine lacks the loader and libc, so only the dbgapi is looked for.
@@ -182,21 +182,6 @@ impl Finder<'_> {
         }
     }
 
-    fn dbgapi(self, found: Found) -> Dbgapi {
-        let read = |elf: &Elf| match () {
-            () if elf.exports(amd::FIRST_ERA_EXPORT) => {
-                let watches = elf.scan(Family::Hsa.traits().stem, |_, name| Some(until_zero(name)));
-                (Era::WatchesName, watches.or(Some(Vendor::Amd.runtime_name().to_owned())))
-            }
-            () if elf.holds(amd::SECOND_ERA_STRING) => (Era::VendorKernel, None),
-            () => (Era::MainlineKernel, None),
-        };
-        let library = self.root.library(&found.file.real_path).ok();
-        let (era, watches) =
-            library.and_then(|it| with_elf(self.root, &it, read)).unwrap_or((Era::MainlineKernel, None));
-        Dbgapi { found, era, watches, answer: None }
-    }
-
     /// cuda-gdb's own file does not hold its release as text, but its install does.
     fn toolkit_release(self, program: &str) -> Option<String> {
         let prefix = dir_name(dir_name(program));
@@ -206,6 +191,29 @@ impl Finder<'_> {
         let from_conda = records.iter().find_map(|name| major_minor(name.strip_prefix("cuda-gdb-")?));
         let from_folder = || major_minor(base_name(prefix).strip_prefix("cuda-")?);
         from_json.or(from_conda).or_else(from_folder).map(|(major, minor)| format!("{major}.{minor}"))
+    }
+}
+
+pub fn dbgapi(root: &Root, found: Found) -> Dbgapi {
+    let read = |elf: &Elf| match era(elf) {
+        Era::WatchesName => {
+            let watches = elf.scan(Family::Hsa.traits().stem, |_, name| Some(until_zero(name)));
+            (Era::WatchesName, watches.or(Some(Vendor::Amd.runtime_name().to_owned())))
+        }
+        later => (later, None),
+    };
+    let library = root.library(&found.file.real_path).ok();
+    let (era, watches) = library.and_then(|it| with_elf(root, &it, read)).unwrap_or((Era::MainlineKernel, None));
+    Dbgapi { found, era, watches, answer: None }
+}
+
+pub fn era(dbgapi: &Elf) -> Era {
+    if dbgapi.exports(amd::FIRST_ERA_EXPORT) {
+        Era::WatchesName
+    } else if dbgapi.holds(amd::SECOND_ERA_STRING) {
+        Era::VendorKernel
+    } else {
+        Era::MainlineKernel
     }
 }
 

@@ -80,6 +80,10 @@ impl DiskFile {
         let (file, size) = open_regular(path)?;
         Ok(Self { file, size, blocks: RefCell::default() })
     }
+
+    pub fn node(&self) -> io::Result<Node> {
+        Ok(node(&self.file.metadata()?, None))
+    }
 }
 
 impl Source for DiskFile {

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::debugger::Finder;
 use super::root::Root;
 use super::trace::{self, Launch};
-use super::{caller, host, installs, owners, setup};
+use super::{caller, device_code, host, installs, owners, setup};
 use crate::formats::shim_log::Log;
 use crate::loader::Files;
 use crate::snapshot::{Debugger, Env, File, Role, Snapshot};
@@ -84,6 +84,9 @@ impl Machine {
         snapshot.debuggers = vendors.iter().filter_map(of_vendor).collect();
         let env = snapshot.setups.first().map(|setup| &setup.env);
         snapshot.host = env.filter(|_| ran_here).map(|env| host::read(self.root(), env));
+        if ran_here {
+            device_code::add(snapshot, &self.local);
+        }
     }
 
     /// The machine with no program: its installs, and what a program would get from each vendor.

@@ -1,7 +1,9 @@
 //! The only code that reads the machine. It fills snapshots.
 
+pub mod audit;
 pub mod caller;
 mod debugger;
+mod device_code;
 pub mod disk;
 mod host;
 mod identify;

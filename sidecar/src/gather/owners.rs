@@ -20,9 +20,20 @@ pub fn find(root: &Root, paths: &[String]) -> BTreeMap<String, String> {
             None => {}
         }
     }
-    if !of_system.is_empty() {
-        apk(root, &of_system, &mut owners);
-        dpkg(root, &of_system, &mut owners);
+    let listed = in_databases(root, &of_system).into_iter();
+    owners.extend(listed.map(|(path, (manager, package))| (path, format!("{manager} package {package}"))));
+    owners
+}
+
+/// A package manager, and the name of one of its packages, by path.
+type Listed = BTreeMap<String, (&'static str, String)>;
+
+/// What the system's databases say. Each path comes with the real path to look for.
+pub fn in_databases(root: &Root, paths: &[(&String, String)]) -> Listed {
+    let mut owners = Listed::new();
+    if !paths.is_empty() {
+        apk(root, paths, &mut owners);
+        dpkg(root, paths, &mut owners);
     }
     owners
 }
@@ -59,7 +70,7 @@ fn conda(root: &Root, path: &str) -> Option<String> {
     Some(format!("conda package {package} {version}"))
 }
 
-fn apk(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, String>) {
+fn apk(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
     let (mut package, mut dir) = ("", "");
     let database = root.text_or_empty("/lib/apk/db/installed");
     for line in database.lines() {
@@ -69,14 +80,14 @@ fn apk(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, S
             Some(("R", name)) => {
                 let listed =
                     paths.iter().filter(|(_, real)| base_name(real) == name && dir_name(real).get(1..) == Some(dir));
-                owners.extend(listed.map(|(path, _)| ((*path).clone(), format!("apk package {package}"))));
+                owners.extend(listed.map(|(path, _)| ((*path).clone(), ("apk", package.to_owned()))));
             }
             _ => {}
         }
     }
 }
 
-fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, String>) {
+fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
     const INFO: &str = "/var/lib/dpkg/info";
     // With a merged /usr, a package may list /lib/x for what is really /usr/lib/x.
     let lines = |real: &str| {
@@ -88,7 +99,7 @@ fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut BTreeMap<String, 
         let list = root.bytes(&join(INFO, &name));
         let holds = |line: &Vec<u8>| list.known().is_some_and(|list| memchr::memmem::find(list, line).is_some());
         let listed = wanted.iter().filter(|(_, lines)| lines.iter().any(holds));
-        owners.extend(listed.map(|(path, _)| ((*path).clone(), format!("dpkg package {package}"))));
+        owners.extend(listed.map(|(path, _)| ((*path).clone(), ("dpkg", package.to_owned()))));
         if wanted.iter().all(|(path, _)| owners.contains_key(*path)) {
             return;
         }

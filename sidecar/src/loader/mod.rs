@@ -279,6 +279,15 @@ impl<'a> Linker<'a> {
         steps
     }
 
+    /// Maps what `requests`, and the needs of every object from `first` on, can be met with. A part of a system lacks
+    /// most libraries, so a failure is passed over.
+    pub fn map_what_is_found(&mut self, requests: &[Request], first: usize) {
+        let _ = self.walk(requests, first, |linker, request| {
+            let _ = linker.apply(request, linker.resolve(request), None);
+            Ok(())
+        });
+    }
+
     /// Gives an object and all that it needs to every later library, as `RTLD_GLOBAL` does.
     pub fn make_global(&mut self, object: usize) {
         for index in self.closure(object) {

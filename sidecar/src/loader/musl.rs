@@ -1,7 +1,7 @@
 //! How musl's loader turns a name into a file.
 
 use super::{Hit, Linker, Miss, Object, PROGRAM, Place, Request, Resolution, cause_of, remember, unusable};
-use crate::formats::elf::Kind;
+use crate::formats::elf::{Kind, Linkage};
 use crate::snapshot::{Cause, Via};
 use crate::text::{base_name, dir_name};
 
@@ -18,6 +18,30 @@ pub struct Musl {
 
 pub fn is_own_name(name: &str) -> bool {
     OWN_NAMES.iter().any(|own| name.starts_with(own))
+}
+
+/// Whether a file was linked against musl or against glibc; `None` for one that needs neither.
+pub fn is_its_own(linkage: &Linkage) -> Option<bool> {
+    let mut names = linkage.interpreter.iter().chain(&linkage.needed).map(|path| base_name(path));
+    names.find_map(|name| match name {
+        "libc.so" => Some(true),
+        "libc.so.6" => Some(false),
+        _ if name.starts_with("ld-musl-") || name.starts_with("libc.musl-") => Some(true),
+        _ => name.starts_with("ld-linux").then_some(false),
+    })
+}
+
+/// Whether `name` is a part of glibc that musl does not stand in for.
+pub fn lacks_library(name: &str) -> bool {
+    ["ld-linux", "libresolv.so.2", "libanl.so.1", "libmvec.so.1"].iter().any(|start| name.starts_with(start))
+}
+
+/// Whether `name` is one of the commoner exports of glibc that musl 1.2 does not have.
+pub fn lacks_symbol(name: &str) -> bool {
+    let starts = ["__isoc23_", "__sched_cpu", "gnu_get_libc_", "mallinfo"];
+    let whole = ["__libc_single_threaded", "__rawmemchr", "__register_atfork", "backtrace", "dlmopen", "dlvsym"];
+    let is_fortified = name.starts_with("__") && name.ends_with("_chk");
+    is_fortified || whole.contains(&name) || starts.iter().any(|start| name.starts_with(start))
 }
 
 impl Musl {

@@ -1,5 +1,6 @@
 //! Pure functions from a snapshot to findings. One rule is one file, with its manual page beside it.
 
+mod code;
 mod debugger;
 mod failure;
 mod finding;
@@ -7,6 +8,7 @@ mod host;
 mod injection;
 mod judgement;
 mod loader;
+mod package;
 
 pub use self::failure::reason as failure_reason;
 pub use self::finding::*;
@@ -50,6 +52,12 @@ pub const RULES: &[Rule] = &[
     host::device_busy::RULE,
     injection::injection_not_loaded::RULE,
     injection::injection_setting_invalid::RULE,
+    package::broken_link::RULE,
+    package::split_copies::RULE,
+    package::dlopen_undeclared::RULE,
+    code::code_too_new::RULE,
+    code::no_debug_info::RULE,
+    code::source_missing::RULE,
 ];
 
 impl Rule {

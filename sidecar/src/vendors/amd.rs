@@ -100,6 +100,24 @@ pub fn target_name(target: u32) -> String {
     format!("gfx{}{:x}{:x}", target / 10000, target / 100 % 100, target % 100)
 }
 
+/// LLVM's `EF_AMDGPU_MACH` numbers, which are the low byte of a code object's flags.
+#[rustfmt::skip]
+const MACHINES: [(u8, &str); 39] = [
+    (0x2A, "803"), (0x2C, "900"), (0x2D, "902"), (0x2E, "904"), (0x2F, "906"), (0x30, "908"), (0x31, "909"),
+    (0x3F, "90a"), (0x32, "90c"), (0x40, "940"), (0x4B, "941"), (0x4C, "942"), (0x4F, "950"),
+    (0x33, "1010"), (0x34, "1011"), (0x35, "1012"), (0x42, "1013"), (0x36, "1030"), (0x37, "1031"), (0x38, "1032"),
+    (0x39, "1033"), (0x3E, "1034"), (0x3D, "1035"), (0x45, "1036"), (0x41, "1100"), (0x46, "1101"), (0x47, "1102"),
+    (0x44, "1103"), (0x43, "1150"), (0x4A, "1151"), (0x55, "1152"), (0x48, "1200"), (0x4E, "1201"),
+    (0x51, "9-generic"), (0x5F, "9-4-generic"), (0x52, "10-1-generic"), (0x53, "10-3-generic"), (0x54, "11-generic"),
+    (0x59, "12-generic"),
+];
+
+/// The target that a code object is for.
+pub fn target_of_machine(machine: u8) -> String {
+    let row = MACHINES.iter().find(|row| row.0 == machine);
+    row.map_or_else(|| format!("AMDGPU machine {machine:#04x}"), |row| format!("gfx{}", row.1))
+}
+
 /// Targets, the first dbgapi that has them, and the first that has dropped them.
 const TARGETS: [(&[&str], Version, Option<Version>); 9] = [
     (&["gfx900", "gfx906", "gfx908", "gfx1010", "gfx1011", "gfx1012"], [0, 0, 0], None),

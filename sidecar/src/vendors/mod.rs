@@ -3,6 +3,7 @@
 pub mod amd;
 pub mod families;
 pub mod nvidia;
+pub mod packaging;
 pub mod tracers;
 
 use serde::{Deserialize, Serialize};

@@ -47,6 +47,15 @@ pub fn branch_of_toolkit(toolkit: (u32, u32)) -> Option<u32> {
     TOOLKIT_BRANCHES.iter().find(|row| row.0 == toolkit).map(|row| row.1)
 }
 
+/// The toolkit that brought a version of PTX.
+pub fn toolkit_of_ptx((major, minor): (u32, u32)) -> Option<(u32, u32)> {
+    match (major, minor) {
+        (8, 6..=8) => Some((12, minor + 1)),
+        (7..=9, _) => Some((major + 4, minor)),
+        _ => None,
+    }
+}
+
 /// The oldest driver branch that runs programs of a toolkit's major release.
 pub fn least_branch(toolkit_major: u32) -> Option<u32> {
     match toolkit_major {

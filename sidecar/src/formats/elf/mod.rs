@@ -1,6 +1,8 @@
 //! ELF files, read as a loader reads them: by program headers and the dynamic segment, a piece at a time.
 
 mod linkage;
+mod sections;
+mod strings;
 mod symbols;
 
 use std::io;
@@ -13,6 +15,7 @@ use goblin::elf::program_header::{PF_W, PT_DYNAMIC, PT_LOAD, PT_NOTE, ProgramHea
 use scroll::Pread;
 
 pub use self::linkage::{Arch, Kind, Linkage};
+pub use self::sections::Section;
 pub use self::symbols::Import;
 use super::source::{self, Source};
 
@@ -113,6 +116,12 @@ impl<'a> Elf<'a> {
     /// The 32-bit word that the file stores for `address`.
     pub fn word_at(&self, address: u64) -> Option<u32> {
         self.u32_at(self.offset_of(address)?)
+    }
+
+    /// Where the dynamic segment is in the file.
+    pub fn dynamic_segment(&self) -> Range<u64> {
+        let range = self.segments_of(PT_DYNAMIC).next().map_or(0..0, file_range);
+        range.start..range.end.min(range.start.saturating_add(LARGEST_SEGMENT_READ))
     }
 
     fn segments_of(&self, kind: u32) -> impl Iterator<Item = &ProgramHeader> {

@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 
 use super::{driver_branch, not_found};
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity, failure};
+use crate::rules::{Finding, Layer, Outcome, Rule, Severity, failure, package};
 use crate::snapshot::{Dbgapi, Debugger, Found, Setup, Snapshot};
 use crate::text::dir_name;
 use crate::vendors::{Vendor, amd, major_minor, numbers, nvidia};
@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     code: "debugger-version-mismatch",
     layer: Layer::Debugger,
     page: include_str!("debugger_version_mismatch.md"),
-    checks: &[rocm, cuda],
+    checks: &[rocm, cuda, package::debugger_version_mismatch::check],
     explains: &["debugger-backend-missing"],
 };
 

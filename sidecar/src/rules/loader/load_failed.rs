@@ -1,5 +1,5 @@
 use super::each_program;
-use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity, failure};
+use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity, failure, package};
 use crate::snapshot::{Basis, Cause, Ending, Failure, Load, Process, Snapshot};
 use crate::text::{base_name, count};
 use crate::vendors::families::stem;
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     code: "load-failed",
     layer: Layer::Loader,
     page: include_str!("load_failed.md"),
-    checks: &[in_programs, of_the_driver],
+    checks: &[in_programs, of_the_driver, package::load_failed::check],
     explains: &["mixed-installs", "unversioned-name", "runtime-in-child"],
 };
 

@@ -1,5 +1,5 @@
 use super::{caller_name, each_program, unless_wsl};
-use crate::rules::{Finding, Layer, Outcome, Remedy, Rule};
+use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, package};
 use crate::snapshot::{Found, Mapping, Nature, Process, Snapshot, Via};
 use crate::text::base_name;
 use crate::vendors::{Family, Vendor};
@@ -8,11 +8,12 @@ pub const RULE: Rule = Rule {
     code: "stub-loaded",
     layer: Layer::Loader,
     page: include_str!("stub_loaded.md"),
-    checks: &[in_programs, on_the_search_path],
+    checks: &[in_programs, on_the_search_path, package::stub_loaded::check],
     explains: &["unversioned-name", "debugger-backend-missing"],
 };
 
-const WHAT_A_STUB_DOES: &str = "a stub is only for linking: every call returns error 34, and cuda-gdb finds no driver";
+pub const WHAT_A_STUB_DOES: &str =
+    "a stub is only for linking: every call returns error 34, and cuda-gdb finds no driver";
 
 fn in_programs(snapshot: &Snapshot) -> Vec<Outcome> {
     each_program(snapshot, |process| {

@@ -1,5 +1,5 @@
 use super::each_program;
-use crate::rules::{Finding, Layer, Outcome, Remedy, Rule};
+use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, package};
 use crate::snapshot::{Load, Snapshot};
 use crate::text::base_name;
 use crate::vendors::Family;
@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     code: "unversioned-name",
     layer: Layer::Loader,
     page: include_str!("unversioned_name.md"),
-    checks: &[check],
+    checks: &[check, package::unversioned_name::check],
     explains: &[],
 };
 

@@ -1,0 +1,63 @@
+//! Zip files: a wheel holds its files directly, and a `.conda` holds two tar streams.
+
+use std::io::{self, Read};
+
+use rayon::prelude::*;
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::{Cursor, Error, Member, MemberKind, Reading, tar};
+use crate::text;
+
+pub const MAGIC: &[u8] = b"PK\x03\x04";
+
+impl From<ZipError> for Error {
+    fn from(error: ZipError) -> Self {
+        match error {
+            ZipError::Io(error) => error.into(),
+            // The directory is the last thing in the file.
+            ZipError::InvalidArchive(why) if why.contains("EOCD") => Self::Truncated,
+            other => Self::Damaged(other.to_string()),
+        }
+    }
+}
+
+pub fn read<T: Send>(cursor: Cursor, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let archive = ZipArchive::new(cursor)?;
+    for index in 0..archive.len() {
+        reading.admit(archive.by_index_data(index)?.size())?;
+    }
+    let is_conda = archive.index_for_name("metadata.json").is_some();
+    let read_one = |index| members_of(&mut archive.clone(), index, is_conda, reading);
+    let members: Result<Vec<_>, _> = (0..archive.len()).into_par_iter().with_max_len(1).map(read_one).collect();
+    Ok(members?.into_iter().flatten().collect())
+}
+
+fn members_of<T>(
+    archive: &mut ZipArchive<Cursor>,
+    index: usize,
+    is_conda: bool,
+    reading: &Reading<T>,
+) -> Result<Vec<Member<T>>, Error> {
+    let file = archive.by_index(index)?;
+    let (path, size) = (text::from_bytes(file.name_raw()), file.size());
+    let (is_dir, is_link) = (file.is_dir(), file.is_symlink());
+    // The byte after the last makes the checksum be compared.
+    let mut data = file.take(size.saturating_add(1));
+    let kind = if is_conda && path.ends_with(".tar.zst") {
+        return tar::read(data, "", reading);
+    } else if is_dir {
+        MemberKind::Dir
+    } else if is_link {
+        let mut target = Vec::new();
+        data.by_ref().take(libc::PATH_MAX as u64).read_to_end(&mut target)?;
+        MemberKind::Link(text::from_bytes(&target))
+    } else {
+        MemberKind::File((reading.digest)(&path, size, &mut data)?)
+    };
+    io::copy(&mut data, &mut io::sink())?;
+    match data.limit() {
+        1 => Ok(vec![Member { path, kind }]),
+        _ => Err(Error::Damaged(format!("{path} has another size than its entry says"))),
+    }
+}

@@ -1,0 +1,126 @@
+//! What packages say about themselves: their names, what they depend on, and what they provide.
+
+use serde::Deserialize;
+
+use crate::snapshot::package::{Format, Package};
+
+/// An `.apk`'s `.PKGINFO`.
+pub fn apk(text: &str) -> Option<Package> {
+    let fields = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key)?.strip_prefix(" = "));
+    Some(package(Format::Apk, fields("pkgname").next()?, fields("depend"), fields("provides")))
+}
+
+/// An `APKINDEX`, or apk's database of what is installed.
+pub fn apk_index(text: &str) -> Vec<Package> {
+    let one = |stanza: &str| {
+        let words = |key| field(stanza, key).unwrap_or_default().split_whitespace();
+        Some(package(Format::Apk, field(stanza, "P")?, words("D"), words("p")))
+    };
+    text.split("\n\n").filter_map(one).collect()
+}
+
+/// A `.deb`'s `control`, or dpkg's `status`. For a library that is opened at run time, Debian's weaker relations count.
+pub fn deb(text: &str) -> Vec<Package> {
+    let one = |stanza: &str| {
+        let list = |key| field(stanza, key).unwrap_or_default().split([',', '|']);
+        let without_arch = |entry| str::split(entry, ':').next().unwrap_or(entry);
+        let depends = ["Pre-Depends", "Depends", "Recommends", "Suggests"].into_iter().flat_map(list).map(without_arch);
+        let is_there = field(stanza, "Status").is_none_or(|status| status.ends_with(" installed"));
+        Some(package(Format::Deb, field(stanza, "Package").filter(|_| is_there)?, depends, list("Provides")))
+    };
+    text.split("\n\n").filter_map(one).collect()
+}
+
+/// A wheel's `METADATA`.
+pub fn wheel(text: &str) -> Option<Package> {
+    let head = text.split("\n\n").next()?.to_lowercase().replace('_', "-");
+    let requirements = head.lines().filter_map(|line| line.strip_prefix("requires-dist:"));
+    Some(package(Format::Wheel, field(&head, "name")?, requirements, []))
+}
+
+/// A conda package's `info/index.json`.
+pub fn conda(text: &str) -> Option<Package> {
+    #[derive(Deserialize)]
+    struct Index {
+        name: String,
+        #[serde(default)]
+        depends: Vec<String>,
+    }
+    let index: Index = serde_json::from_str(text).ok()?;
+    Some(package(Format::Conda, &index.name, index.depends.iter().map(String::as_str), []))
+}
+
+/// The name in a relation such as `libfoo1 (>= 2)`, `so:libfoo.so.1=1.5` or `foo[bar]>=2`. A conflict has none.
+pub fn related_name(relation: &str) -> Option<String> {
+    let name = relation.trim().split(|c: char| c.is_whitespace() || "<>=~!([;@".contains(c)).next()?;
+    (!name.is_empty()).then(|| name.to_owned())
+}
+
+fn package<'a>(
+    format: Format,
+    name: &str,
+    depends: impl Iterator<Item = &'a str>,
+    provides: impl IntoIterator<Item = &'a str>,
+) -> Package {
+    Package {
+        name: name.trim().to_owned(),
+        format,
+        depends: Some(depends.filter_map(related_name).collect()),
+        provides: provides.into_iter().filter_map(related_name).collect(),
+        ..Package::default()
+    }
+}
+
+/// The value of `key:`, with the indented lines that continue it.
+fn field<'a>(stanza: &'a str, key: &str) -> Option<&'a str> {
+    let line_starts = std::iter::once(0).chain(stanza.match_indices('\n').map(|(at, _)| at + 1));
+    let rest = line_starts.into_iter().find_map(|at| stanza[at..].strip_prefix(key)?.strip_prefix(':'))?;
+    let end = rest.match_indices('\n').map(|(at, _)| at).find(|at| !rest[at + 1..].starts_with([' ', '\t']));
+    Some(rest[..end.unwrap_or(rest.len())].trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const PKGINFO: &str = "# Generated\npkgname = app\ndepend = so:libz.so.1\ndepend = rocr>=6\ndepend = !old\n";
+    const INDEX: &str = "C:Q1x\nP:app\nD:so:libz.so.1 rocr=6-r0 !old\np:cmd:app=1\n\nP:rocr\np:so:libhsa.so.1=1.5\n\n";
+    const STATUS: &str = "Package: app\nStatus: install ok installed\nDepends: libc6 (>= 2.34),\n a | b:any\n\
+        Suggests: c\n\nPackage: gone\nStatus: deinstall ok config-files\n";
+    const METADATA: &str = "Name: My_App\nRequires-Dist: a_b[c]>=1; extra == 'x'\n\nRequires-Dist: prose\n";
+    const CONDA: &str = r#"{"name": "app", "depends": ["rocr-runtime >=6.3,<7", "__glibc"]}"#;
+
+    fn depends(package: &Package) -> String {
+        package.depends.as_ref().unwrap().join(" ")
+    }
+
+    #[test]
+    fn relations_lose_their_versions_and_conflicts_are_dropped() {
+        assert_eq!(depends(&apk(PKGINFO).unwrap()), "so:libz.so.1 rocr");
+        assert_eq!(depends(&apk_index(INDEX)[0]), "so:libz.so.1 rocr");
+        assert_eq!(apk_index(INDEX)[1].provides, ["so:libhsa.so.1"]);
+        assert_eq!(deb(STATUS).iter().map(depends).collect::<Vec<_>>(), ["libc6 a b c"]);
+        assert_eq!(depends(&wheel(METADATA).unwrap()), "a-b");
+        assert_eq!(depends(&conda(CONDA).unwrap()), "rocr-runtime __glibc");
+    }
+
+    proptest! {
+        #![proptest_config(crate::properties::config())]
+
+        #[test]
+        fn a_relation_is_always_one_word(
+            bytes in prop::sample::select(&[PKGINFO, INDEX, STATUS, METADATA, CONDA][..])
+                .prop_flat_map(|sample| crate::properties::damaged(sample.into())),
+        ) {
+            let text = crate::text::from_bytes(&bytes);
+            let single = [apk(&text), wheel(&text), conda(&text)].into_iter().flatten();
+            for package in single.chain(apk_index(&text)).chain(deb(&text)) {
+                for name in package.depends.iter().flatten().chain(&package.provides) {
+                    prop_assert!(!name.is_empty() && !name.contains(char::is_whitespace));
+                }
+            }
+        }
+    }
+}

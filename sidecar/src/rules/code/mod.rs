@@ -1,0 +1,38 @@
+//! Rules about the code that a file carries for the GPU.
+
+pub mod code_too_new;
+pub mod no_debug_info;
+pub mod source_missing;
+
+use super::Outcome;
+use crate::snapshot::Snapshot;
+use crate::snapshot::device_code::{Carrier, Image};
+
+/// A file in which nothing could be read is not checked.
+fn each_carrier<O>(snapshot: &Snapshot, judge: impl Fn(&Carrier) -> O) -> Vec<Outcome>
+where
+    O: IntoIterator<Item = Outcome>,
+{
+    let of_carrier = |carrier: &Carrier| {
+        let vendor = carrier.images.first().map(|image| image.vendor);
+        let outcomes: Vec<_> = vendor
+            .into_iter()
+            .flat_map(|vendor| {
+                judge(carrier).into_iter().map(move |it| it.map(|finding| finding.file(&carrier.path).vendor(vendor)))
+            })
+            .collect();
+        if vendor.is_some() { outcomes } else { unread(carrier).into_iter().collect() }
+    };
+    snapshot.device_code.iter().flat_map(|code| &code.carriers).flat_map(of_carrier).collect()
+}
+
+fn unread(carrier: &Carrier) -> Option<Outcome> {
+    carrier.unread.as_ref().map(|why| Outcome::not_checked(format!("{} {why}", carrier.path)))
+}
+
+/// "sm_80, sm_90".
+fn targets<'a>(images: impl IntoIterator<Item = &'a Image>) -> String {
+    let mut targets: Vec<_> = images.into_iter().map(|image| image.target.as_str()).collect();
+    targets.dedup();
+    targets.join(", ")
+}
