@@ -19,7 +19,10 @@ use crate::text::{self, dir_name, join};
 use crate::vendors::Vendor;
 
 /// What is below these is installed on this machine, and was not staged for another.
-const INSTALL_DIRS: [&str; 5] = ["/usr/lib", "/usr/bin", "/usr/local/lib", "/usr/local/bin", "/lib"];
+const SYSTEM_DIRS: [&str; 8] =
+    ["/usr/lib", "/usr/lib64", "/usr/bin", "/usr/local/lib", "/usr/local/lib64", "/usr/local/bin", "/lib", "/lib64"];
+/// A folder with one of these in it stands for a root, wherever it is.
+const TOP_DIRS: [&str; 2] = ["usr", "opt"];
 
 pub enum Input {
     Files(Box<Files>),
@@ -46,8 +49,14 @@ pub fn locate(path: &Path, root: Option<&str>) -> Result<PathBuf> {
 }
 
 pub fn is_installed_here(path: &Path) -> bool {
-    let vendors = Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()).map(|pattern| pattern.trim_end_matches('*'));
-    INSTALL_DIRS.into_iter().chain(vendors).any(|dir| text::from_os(path).starts_with(dir))
+    let mut vendors =
+        Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()).map(|pattern| pattern.trim_end_matches('*'));
+    is_system_dir(path) || vendors.any(|start| text::from_os(path).starts_with(start))
+}
+
+/// Whether `path` is in one of the system's own folders, or holds one.
+fn is_system_dir(path: &Path) -> bool {
+    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir) || Path::new(dir).starts_with(path))
 }
 
 /// `path` comes from [`locate`], and `name` is what the user called it.
@@ -55,7 +64,7 @@ pub fn read(path: &Path, name: &str, root: Option<&str>, limits: Limits, progres
     let in_root = root.and_then(|root| path.strip_prefix(text::to_path(root)).ok()).map(text::from_os);
     if path.is_dir() {
         let mut files = Files::of(Parcel::of_folder(path, progress)?, name)?;
-        if let Some(inside) = in_root.filter(|_| root != Some("/") || is_installed_here(path)) {
+        if let Some(inside) = in_root.filter(|_| !TOP_DIRS.iter().any(|dir| path.join(dir).is_dir())) {
             files.prefix = join("/", &inside).trim_end_matches('/').to_owned();
         }
         return Ok(Input::Files(Box::new(files)));
@@ -124,10 +133,9 @@ fn lone_file(path: &Path, name: &str, in_root: Option<String>) -> Result<Files> 
 
 /// The system's own folders are left out, so that the answer does not depend on what the builder has installed.
 fn libraries_in(dir: &str) -> Vec<Member<Item>> {
-    let is_system = |real: &PathBuf| INSTALL_DIRS.iter().any(|system| text::from_os(real).starts_with(system));
     let entries = fs::canonicalize(text::to_path(dir))
         .ok()
-        .filter(|real| !is_system(real))
+        .filter(|real| !is_system_dir(real))
         .and_then(|real| fs::read_dir(real).ok());
     let names = entries.into_iter().flatten().flatten().map(|entry| text::from_os(entry.file_name()));
     let with_target = |name: String| {

@@ -87,6 +87,7 @@ pub fn splits(tree: &Installed) -> Vec<Split> {
     let split = |path: &String| {
         let unversioned = found(path).filter(|it| !it.file.is_stub())?;
         let versioned = match unversioned.file.soname.as_deref().filter(|soname| *soname != base_name(path)) {
+            Some(soname) if !soname.starts_with(base_name(path)) => return None,
             Some(soname) => found(&join(dir_name(path), soname)).or_else(|| elsewhere(tree, &unversioned, soname))?,
             None => {
                 let is_version = |other: &&String| other.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));

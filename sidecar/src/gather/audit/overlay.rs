@@ -117,8 +117,11 @@ impl Overlay {
         }
     }
 
-    fn base(&self) -> io::Result<&Disk> {
-        self.base.as_ref().ok_or_else(|| io::ErrorKind::NotFound.into())
+    /// The root file system below, if it has the folder `dir`. Where a package has made that folder, the root may
+    /// have a link, which the kernel would follow out of it.
+    fn base(&self, dir: &str) -> io::Result<&Disk> {
+        let has_dir = |_: &&Disk| dir == "/" || !self.entries().contains_key(dir);
+        self.base.as_ref().filter(has_dir).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn item(&self, real_path: &str) -> Option<Item> {
@@ -131,21 +134,22 @@ impl Overlay {
 
 impl Tree for Overlay {
     fn node(&self, real_path: &str) -> io::Result<Node> {
-        let kind = match self.entries().get(real_path).map(|entry| &entry.what) {
-            Some(What::File(item)) => return Ok(item.node.clone()),
+        let what = self.entries().get(real_path).map(|entry| entry.what.clone());
+        let kind = match what {
+            Some(What::File(item)) => return Ok(item.node),
             Some(What::Dir) => NodeKind::Dir,
-            Some(What::Link(target)) => NodeKind::Link(target.clone()),
-            None => return self.base()?.node(real_path),
+            Some(What::Link(target)) => NodeKind::Link(target),
+            None => return self.base(dir_name(real_path))?.node(real_path),
         };
         Ok(Node { kind, device: 0, inode: 0, size: 0, mode: 0o755, gid: 0 })
     }
 
     fn names(&self, real_path: &str) -> io::Result<Vec<String>> {
+        let of_base = self.base(real_path).and_then(|base| base.names(real_path)).unwrap_or_default();
         let (entries, start) = (self.entries(), join(real_path, ""));
         let below = entries.range(start.clone()..).map_while(|(path, _)| path.strip_prefix(&start));
         let mut names: Vec<_> =
             below.filter(|rest| !rest.is_empty() && !rest.contains('/')).map(str::to_owned).collect();
-        let of_base = self.base().and_then(|base| base.names(real_path)).unwrap_or_default();
         names.extend(of_base.into_iter().filter(|name| !entries.contains_key(&join(real_path, name))));
         Ok(names)
     }
@@ -153,12 +157,12 @@ impl Tree for Overlay {
     fn open(&self, real_path: &str) -> io::Result<Box<dyn Source + '_>> {
         match self.item(real_path) {
             Some(item) => Ok(item.open()?),
-            None => self.base()?.open(real_path),
+            None => self.base(dir_name(real_path))?.open(real_path),
         }
     }
 
     fn library(&self, real_path: &str, node: &Node) -> io::Result<Library> {
-        let Some(item) = self.item(real_path) else { return self.base()?.library(real_path, node) };
+        let Some(item) = self.item(real_path) else { return self.base(dir_name(real_path))?.library(real_path, node) };
         let real_path = real_path.to_owned();
         Ok(match item.survey.as_ref().map(|survey| &survey.library) {
             Some(Library { file, linkage, defect }) => {

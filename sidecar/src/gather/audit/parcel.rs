@@ -23,7 +23,7 @@ const SNIFF: u64 = 64;
 /// How much metadata and configuration is kept of one archive.
 const MOST_TEXT: u64 = 256 << 20;
 /// What the kernel fills in a live root.
-const NOT_FILES: [&str; 3] = ["/proc", "/sys", "/dev"];
+const NOT_FILES: [&str; 3] = ["proc", "sys", "dev"];
 
 /// A regular file.
 #[derive(Clone)]
@@ -127,7 +127,9 @@ fn entries(folder: &Path, path: &str) -> io::Result<Vec<Listed>> {
         Ok((join(path, &text::from_os(entry.file_name())), (entry.path(), entry.file_type()?)))
     });
     let mut listed = listed.collect::<io::Result<Vec<Listed>>>()?;
-    listed.retain(|(path, _)| !NOT_FILES.iter().any(|dir| dir[1..] == *path));
+    if listed.iter().any(|(path, _)| path == NOT_FILES[0]) {
+        listed.retain(|(path, _)| !NOT_FILES.contains(&path.as_str()));
+    }
     listed.sort_unstable_by(|one, other| one.0.cmp(&other.0));
     Ok(listed)
 }

@@ -76,7 +76,7 @@ fn judge(packages: &Packages, relations: &Relations, BrokenLink { path, fault }:
 fn supplied_elsewhere(packages: &Packages, relations: &Relations, path: &str, target: &str) -> Option<Outcome> {
     let (package, name) = (packages.owner(path)?, base_name(target));
     // The last link of a chain stays with its file: libx.so.1 is never packaged apart from libx.so.1.5.
-    let stays_with_target = !target.contains('/') && !path.ends_with(".so");
+    let stays_with_target = !path.ends_with(".so") && target.starts_with(base_name(path));
     let is_from_driver = Family::named(name).is_some_and(Family::comes_with_driver) && !stays_with_target;
     if is_from_driver || relations.brings(package, name, &[]) && !stays_with_target {
         return Some(Outcome::Pass);

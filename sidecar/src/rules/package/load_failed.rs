@@ -16,7 +16,7 @@ pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
         let relations = Relations::of(packages);
         let refused = packages.obstacles.iter().filter_map(|obstacle| refused(packages, obstacle));
         let not_found = packages.requests.iter().filter_map(|request| not_found(packages, &relations, request));
-        refused.chain(not_found).map(Outcome::from).collect()
+        refused.map(Outcome::from).chain(not_found).collect()
     })
 }
 
@@ -54,20 +54,25 @@ fn refused(packages: &Packages, obstacle: &Obstacle) -> Option<Finding> {
 }
 
 /// A part of a system lacks most libraries, so only there can a missing one be told from one that was left out.
-fn not_found(packages: &Packages, relations: &Relations, request: &Request) -> Option<Finding> {
+fn not_found(packages: &Packages, relations: &Relations, request: &Request) -> Option<Outcome> {
     let why = request.lookup.as_ref().err().filter(|_| request.source.is_certain() && !is_unversioned(request))?;
     let is_from_driver = Family::named(&request.name).is_some_and(Family::comes_with_driver);
     let is_link_fault = |path: &str| packages.broken_links.iter().any(|link| link.path == path);
     let severity = match &why.cause {
         cause if cause.path().is_some_and(is_link_fault) => return None,
         Cause::WrongArch { .. } if packages.is_whole_system => Severity::Error,
-        _ if !packages.is_whole_system || is_from_driver => return None,
+        _ if is_from_driver => return None,
+        cause if cause.is_not_installed() && relations.brings_requested(request, &request.name) => return None,
+        _ if !packages.is_whole_system => {
+            let why =
+                format!("{} is not on the search path of the audited files; --root gives them a system", request.name);
+            return Some(Outcome::not_checked(why));
+        }
         // Whoever starts the program may well put the folder on the path.
         Cause::OffPath { .. } => Severity::Warning,
         cause if cause.is_not_installed() && request.source != RequestSource::Needed => return None,
-        cause if cause.is_not_installed() && relations.brings_requested(request, &request.name) => return None,
         _ => Severity::Error,
     };
     let finding = Finding::new(severity, format!("{} cannot load its library", base_name(&request.caller)));
-    Some(failure::explain(finding, why).requested(packages, request))
+    Some(failure::explain(finding, why).requested(packages, request).into())
 }
