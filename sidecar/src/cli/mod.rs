@@ -4,6 +4,7 @@ mod audit;
 mod demo;
 mod doctor;
 mod explain;
+mod inspect;
 mod options;
 mod output;
 mod report;
@@ -38,6 +39,7 @@ enum Command {
     Run(run::Run),
     Demo(demo::Demo),
     Report(report::Report),
+    Inspect(inspect::Inspect),
     /// Print the path of a lasting copy of the shim, for LD_PRELOAD
     Shim,
     Doctor(doctor::Doctor),
@@ -63,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.execute(verbose),
         Command::Demo(demo) => demo.execute(verbose),
         Command::Report(report) => report.execute(verbose),
+        Command::Inspect(inspect) => inspect.execute(verbose),
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),
         Command::Audit(audit) => audit.execute(verbose),

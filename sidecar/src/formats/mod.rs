@@ -8,6 +8,8 @@ pub mod elf;
 pub mod excerpt;
 pub mod glibc_loader;
 pub mod ld_cache;
+pub mod link_map;
+pub mod maps;
 pub mod package_metadata;
 pub mod recording;
 pub mod script;

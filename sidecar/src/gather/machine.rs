@@ -45,6 +45,11 @@ impl Machine {
         Self { local, other, env: self.env.clone(), cwd: self.cwd.clone(), debugger: self.debugger.clone() }
     }
 
+    /// The machine as a process with a file system of its own sees it.
+    pub fn within(&self, root: Root) -> Self {
+        Self { local: root, ..self.afresh() }
+    }
+
     /// Where the kernel's facts and the installs are read.
     pub fn root(&self) -> &Root {
         self.other.as_ref().unwrap_or(&self.local)
@@ -66,6 +71,13 @@ impl Machine {
 
     /// Adds the debuggers of the vendors that a snapshot's processes use, and with `ran_here` the machine.
     pub fn complete(&self, snapshot: &mut Snapshot, ran_here: bool) {
+        self.add_debuggers(snapshot, ran_here);
+        if ran_here {
+            self.add_host(snapshot);
+        }
+    }
+
+    pub fn add_debuggers(&self, snapshot: &mut Snapshot, ran_here: bool) {
         let asked_for = |vendor: &Vendor| {
             let families = snapshot.programs().flat_map(|process| &process.loads).filter_map(|load| load.family());
             snapshot.uses(*vendor)
@@ -82,11 +94,12 @@ impl Machine {
             None => (ran_here && snapshot.uses(*vendor)).then(|| self.find_debugger(*vendor)).flatten(),
         };
         snapshot.debuggers = vendors.iter().filter_map(of_vendor).collect();
-        let env = snapshot.setups.first().map(|setup| &setup.env);
-        snapshot.host = env.filter(|_| ran_here).map(|env| host::read(self.root(), env));
-        if ran_here {
-            device_code::add(snapshot, &self.local);
-        }
+    }
+
+    /// Adds the kernel, the devices and the device code, if a process uses a GPU.
+    pub fn add_host(&self, snapshot: &mut Snapshot) {
+        snapshot.host = snapshot.setups.first().map(|setup| host::read(self.root(), &setup.env));
+        device_code::add(snapshot, &self.local);
     }
 
     /// The machine with no program: its installs, and what a program would get from each vendor.

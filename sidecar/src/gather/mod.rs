@@ -1,5 +1,6 @@
 //! The only code that reads the machine. It fills snapshots.
 
+mod address_space;
 pub mod audit;
 pub mod caller;
 mod debugger;
@@ -9,9 +10,11 @@ mod host;
 mod identify;
 mod installs;
 mod ledger;
+pub mod live;
 mod machine;
 mod owners;
 mod processor;
+mod procfs;
 pub mod replay;
 pub mod root;
 mod setup;

@@ -21,6 +21,7 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
         }));
     }
     blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
+    blocks.extend(report.processes.iter().filter_map(|it| Some(Block::Lines(it.live.as_ref()?.sentences.clone()))));
     let gaps = report.gaps.iter().filter(|gap| report.reason.as_ref() != Some(gap));
     blocks.push(Block::Lines(gaps.map(|gap| format!("not seen: {gap}")).collect()));
     if verbose {

@@ -3,6 +3,7 @@
 mod caller;
 mod comparison;
 mod finding;
+mod live;
 mod machine;
 mod process;
 
@@ -106,6 +107,10 @@ fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
     if snapshot.processes.is_empty() {
         let first_gap = snapshot.gaps.first().map_or("there was nothing to judge", String::as_str);
         return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| first_gap.to_owned());
+    }
+    if let Some(process) = snapshot.programs().find(|it| it.live.is_some() && it.runtimes().next().is_none()) {
+        let not_yet = format!("{} has no GPU runtime loaded; only gpuwhy run shows one that failed", process.label());
+        return Some(process.why_hidden().map_or(not_yet, str::to_owned));
     }
     let sought =
         snapshot.programs().flat_map(|it| &it.loads).filter_map(|load| load.family()).any(|it| it.is_runtime());

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::live::Live;
 use crate::rules::failure_reason;
 use crate::snapshot::{self, Basis, Ending, How, Role};
 
@@ -21,6 +22,9 @@ pub struct Process {
     pub signal: Option<i32>,
     /// When `cuInit` was seen.
     pub cu_init: Option<CuInit>,
+    /// From `inspect`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<Live>,
     pub loads: Vec<Load>,
 }
 
@@ -86,6 +90,7 @@ impl Process {
             status: if let Ending::Status(status) = process.ending { Some(status) } else { None },
             signal: if let Ending::Signal(signal) = process.ending { Some(signal) } else { None },
             cu_init: process.driver_start.map(|start| CuInit { load: start.copy, after: start.after }),
+            live: Live::new(process),
             loads: process.loads.iter().map(Load::new).collect(),
         }
     }

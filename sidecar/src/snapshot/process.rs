@@ -95,6 +95,10 @@ pub struct Live {
     pub tracer: Option<(u32, String)>,
     /// The load that mapped the copy of the CUDA driver which cuda-gdb has armed.
     pub armed: Fact<usize>,
+    /// The GPU libraries whose files were deleted or replaced after they were loaded.
+    pub deleted: Vec<String>,
+    /// Why not even its libraries can be seen.
+    pub hidden: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -222,6 +226,10 @@ impl Process {
     /// A debugger and its helpers load GPU libraries for reasons of their own.
     pub fn is_judged(&self) -> bool {
         matches!(self.role, Role::Program | Role::Child)
+    }
+
+    pub fn why_hidden(&self) -> Option<&str> {
+        self.live.as_ref()?.hidden.as_deref()
     }
 
     pub fn has_failed(&self) -> bool {

@@ -19,7 +19,8 @@ where
 {
     let programs = snapshot.processes.iter().enumerate().filter(|(_, process)| process.is_judged());
     let place = |index| move |outcome: Outcome| outcome.map(|finding| Finding { process: Some(index), ..finding });
-    programs.flat_map(|(index, process)| judge(process).into_iter().map(place(index))).collect()
+    let hidden = snapshot.programs().filter_map(Process::why_hidden).map(Outcome::not_checked);
+    programs.flat_map(|(index, process)| judge(process).into_iter().map(place(index))).chain(hidden).collect()
 }
 
 /// On WSL every `libcuda` is a small forwarder, so a stub or a second copy cannot be told from it.

@@ -1,6 +1,6 @@
 use super::{caller_name, each_program, unless_wsl};
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity};
-use crate::snapshot::{File, Mapping, Nature, Process, Snapshot};
+use crate::snapshot::{Basis, File, Mapping, Nature, Process, Snapshot};
 use crate::vendors::Family;
 use crate::vendors::families::TABLE;
 
@@ -37,6 +37,7 @@ fn twice(process: &Process, family: Family, first: &Mapping, second: &Mapping) -
         _ => effect(family, first, second)?,
     };
     let (first_label, second_label) = match family {
+        _ if process.basis == Basis::Maps => ("one copy", "another copy"),
         Family::CudaDriver if process.driver_start.is_some_and(|start| start.copy == second.index) => {
             ("hooked", "used")
         }
@@ -63,6 +64,9 @@ fn twice(process: &Process, family: Family, first: &Mapping, second: &Mapping) -
 
 fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (Severity, &'static str) {
     match process.driver_start {
+        None if process.live.is_some() => {
+            (Severity::Warning, "cuda-gdb hooks only the first, and only a trace shows which one runs cuInit")
+        }
         None => (Severity::Warning, "cuda-gdb hooks only the first, and no cuInit was seen in either"),
         Some(start) if start.after <= second.index => {
             (Severity::Note, "the second came after cuInit, so cuda-gdb works")

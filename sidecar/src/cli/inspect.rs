@@ -1,0 +1,25 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::options::RootedOptions;
+use super::output::{self, Output, Stream};
+use crate::gather::live;
+
+/// Judge a running process that has no shim, without stopping it
+#[derive(Args)]
+pub struct Inspect {
+    #[command(flatten)]
+    options: RootedOptions,
+    /// The process
+    pid: u32,
+}
+
+impl Inspect {
+    pub fn execute(self, verbose: bool) -> Result<ExitCode> {
+        let (mut snapshot, its_machine) = live::inspect(&self.options.machine()?, self.pid)?;
+        output::attribute(&its_machine, &mut snapshot);
+        Output::open(&self.options.common, Stream::Output, verbose)?.report(&output::judge(&snapshot))
+    }
+}
