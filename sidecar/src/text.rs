@@ -51,14 +51,17 @@ pub fn to_path(text: &str) -> PathBuf {
 pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
         match escaped_byte(c) {
             Some(byte) => line.push_str(&format!("\\x{byte:02x}")),
-            None if c.is_control() || reorders => line.extend(c.escape_default()),
+            None if steers_terminals(c) => line.extend(c.escape_default()),
             None => line.push(c),
         }
     }
     line
+}
+
+pub fn steers_terminals(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn base_name(path: &str) -> &str {

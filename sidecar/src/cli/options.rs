@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
-use crate::gather::Machine;
-use crate::render::Format;
+use crate::gather::{Machine, caller};
+use crate::render::{Format, Redactor};
 use crate::text;
 
 /// Takes any bytes, as paths and arguments may hold.
@@ -25,6 +25,12 @@ pub struct Options {
     /// usual prefixes]
     #[arg(long, value_name = "PATH", value_parser = any_text(), value_hint = ValueHint::FilePath)]
     pub debugger: Option<String>,
+    /// Hide home folders, user and host names, and program arguments [default: for Markdown]
+    #[arg(long, overrides_with = "no_redact")]
+    redact: bool,
+    /// Hide nothing, even in Markdown
+    #[arg(long)]
+    no_redact: bool,
 }
 
 #[derive(Args)]
@@ -37,6 +43,15 @@ pub struct RootedOptions {
 }
 
 impl Options {
+    /// It starts with the names of whoever runs gpuwhy.
+    pub fn redactor(&self) -> Option<Redactor> {
+        (self.redact || (self.format == Format::Markdown && !self.no_redact)).then(|| {
+            let mut redactor = Redactor::default();
+            redactor.learn(&caller::origin());
+            redactor
+        })
+    }
+
     pub fn machine(&self) -> Result<Machine> {
         Machine::new(None, self.debugger.as_deref())
     }

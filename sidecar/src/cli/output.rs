@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, StripStream};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use super::options::Options;
 use crate::gather::Machine;
-use crate::render::{self, Format};
+use crate::render::{self, Block, Format, Redactor};
 use crate::report::Report;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Origin, Snapshot};
 use crate::{rules, text};
 
 pub enum Stream {
@@ -23,6 +24,7 @@ pub enum Stream {
 pub struct Output {
     sink: Box<dyn Write>,
     name: String,
+    redactor: Option<Redactor>,
     pub format: Format,
     pub verbose: bool,
 }
@@ -37,13 +39,20 @@ impl Output {
                 File::create(text::to_path(path)).with_context(|| format!("cannot write {path}"))?,
             )),
         };
-        Ok(Self { sink, name, format: options.format, verbose })
+        Ok(Self { sink, name, redactor: options.redactor(), format: options.format, verbose })
     }
 
     /// Writes a report, and gives the status that says whether it has an error.
     pub fn report(&mut self, report: &Report) -> Result<ExitCode> {
-        self.write(&render::report(report, self.format, self.verbose)?)?;
+        self.document(report, render::report(report, self.verbose), &report.origins)?;
         Ok(ExitCode::from(u8::from(report.has_error())))
+    }
+
+    /// Writes `data` or `blocks`, as the format asks. `--redact` hides the names in `origins`.
+    pub fn document(&mut self, data: &impl Serialize, blocks: Vec<Block>, origins: &[Origin]) -> Result<()> {
+        self.redactor.iter_mut().for_each(|redactor| origins.iter().for_each(|origin| redactor.learn(origin)));
+        let text = render::document(data, blocks, self.format, self.redactor.as_mut())?;
+        self.write(&text)
     }
 
     pub fn write(&mut self, text: &str) -> Result<()> {
@@ -75,6 +84,18 @@ pub fn attribute(machine: &Machine, snapshot: &mut Snapshot) {
     callers.sort();
     callers.dedup();
     machine.attribute(snapshot, &files, &callers);
+}
+
+/// A snapshot to pass on. Nothing is passed on that would be judged differently.
+pub fn redacted(snapshot: &Snapshot, mut redactor: Redactor) -> Result<Snapshot> {
+    const CLASH: &str = "cannot redact the recording: a user or host name is also a word that the findings rest on";
+    let redacted = redactor.snapshot(snapshot).context(CLASH)?;
+    let outcome = |snapshot| {
+        let report = judge(snapshot);
+        (report.verdict, report.findings.iter().map(|it| (it.code, it.severity)).collect::<Vec<_>>())
+    };
+    ensure!(outcome(snapshot) == outcome(&redacted), CLASH);
+    Ok(redacted)
 }
 
 pub fn judge(snapshot: &Snapshot) -> Report {

@@ -39,13 +39,18 @@ impl Run {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
         let rank = caller::rank(&machine.env);
-        let recorder = self.record.as_deref().map(|target| Recorder::prepare(target, rank)).transpose()?;
+        let prepare = |target| Recorder::prepare(target, rank, self.options.common.redactor().is_some());
+        let recorder = self.record.as_deref().map(prepare).transpose()?;
         let mut output = Output::open(&self.options.common, Stream::Error, verbose)?;
 
         let (mut snapshot, ending) = launch::traced(&machine, &self.command, self.fix)?;
         output::attribute(&machine, &mut snapshot);
         let report = output::judge(&snapshot);
-        let saved = recorder.as_ref().map(|recorder| recorder.save(&snapshot)).transpose();
+        let save = |recorder: &Recorder| match self.options.common.redactor() {
+            Some(redactor) => recorder.save(&output::redacted(&snapshot, redactor)?),
+            None => recorder.save(&snapshot),
+        };
+        let saved = recorder.as_ref().map(save).transpose();
         // A thousand ranks would print a thousand reports.
         let is_one_of_many = rank.is_some() && recorder.is_some_and(|recorder| recorder.is_in_folder);
         if !is_one_of_many || self.options.common.output.is_some() || saved.is_err() {
@@ -63,13 +68,14 @@ struct Recorder {
 
 impl Recorder {
     /// Fails now, and not after a long run, if the recording cannot be written.
-    fn prepare(target: &str, rank: Option<Rank>) -> Result<Self> {
+    fn prepare(target: &str, rank: Option<Rank>, hides_host: bool) -> Result<Self> {
         let mut path = std::path::absolute(text::to_path(target)).context("--record names no file")?;
         let is_in_folder = target.ends_with('/') || path.is_dir();
         if is_in_folder {
             fs::create_dir_all(&path).with_context(|| format!("cannot make the folder {target}"))?;
             path.push(match rank {
                 Some(rank) => format!("rank-{}.json", rank.number),
+                None if hides_host => format!("run-{}-{}.json", launch::now(), std::process::id()),
                 None => format!("run-{}-{}.json", caller::host_name(), std::process::id()),
             });
         }

@@ -67,6 +67,6 @@ pub fn preload_list<'a>(machine: &'a Machine, first: impl IntoIterator<Item = &'
 }
 
 /// In the unit of the shim's log.
-fn now() -> u64 {
+pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as u64)
 }

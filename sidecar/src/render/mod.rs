@@ -1,10 +1,15 @@
 //! A report as text, Markdown or JSON.
 
+mod json;
 mod layout;
 mod markdown;
+mod redaction;
 mod terminal;
 
-use crate::report::Report;
+use serde::Serialize;
+
+pub use self::layout::blocks as report;
+pub use self::redaction::Redactor;
 use crate::rules::Severity;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -29,11 +34,20 @@ pub enum Block {
     Sentence(String),
 }
 
-/// Text holds colour codes, for a stream that strips them where they are not wanted.
-pub fn report(report: &Report, format: Format, verbose: bool) -> serde_json::Result<String> {
-    Ok(match format {
-        Format::Json => serde_json::to_string_pretty(report)? + "\n",
-        Format::Text => terminal::print(&layout::blocks(report, verbose)),
-        Format::Markdown => markdown::print(&layout::blocks(report, verbose)),
-    })
+/// `data` as JSON, or else `blocks`. Text holds colour codes, for a stream that strips them where they are not wanted.
+pub fn document(
+    data: &impl Serialize,
+    mut blocks: Vec<Block>,
+    format: Format,
+    redactor: Option<&mut Redactor>,
+) -> serde_json::Result<String> {
+    let print = match (format, redactor) {
+        (Format::Json, Some(redactor)) => return json::print(&redactor.data(data)?),
+        (Format::Json, None) => return json::print(data),
+        (_, redactor) => {
+            redactor.into_iter().for_each(|redactor| blocks.iter_mut().for_each(|block| redactor.block(block)));
+            if format == Format::Text { terminal::print } else { markdown::print }
+        }
+    };
+    Ok(print(&blocks))
 }

@@ -15,7 +15,7 @@ pub use self::finding::{Finding, Link};
 pub use self::machine::Machine;
 use self::process::Process;
 use crate::rules::{Judgement, Severity};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Origin, Snapshot};
 
 const SCHEMA: u32 = 1;
 
@@ -55,6 +55,9 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrected: Option<Box<Report>>,
     pub processes: Vec<Process>,
+    /// Whose names `--redact` has to hide.
+    #[serde(skip)]
+    pub origins: Vec<Origin>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -90,6 +93,7 @@ impl Report {
             corrections: snapshot.corrections.clone(),
             corrected: None,
             processes: snapshot.processes.iter().map(Process::new).collect(),
+            origins: snapshot.origins(),
         }
     }
 

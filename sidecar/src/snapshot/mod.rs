@@ -12,7 +12,7 @@ mod process;
 mod setup;
 mod transcript;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +106,14 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn programs(&self) -> impl Iterator<Item = &Process> {
         self.processes.iter().filter(|process| process.is_judged())
+    }
+
+    /// Its own origin, then each other host that a process ran on.
+    pub fn origins(&self) -> Vec<Origin> {
+        let hosts: BTreeSet<_> =
+            self.processes.iter().map(|it| &it.host).filter(|it| **it != self.origin.host).collect();
+        let others = hosts.into_iter().map(|host| Origin { host: host.clone(), ..Origin::default() });
+        [self.origin.clone()].into_iter().chain(others).collect()
     }
 
     pub fn debugger(&self, vendor: Vendor) -> Option<&Debugger> {

@@ -193,7 +193,9 @@ impl Mapping<'_> {
 
 impl Process {
     pub fn name(&self) -> &str {
-        base_name(self.argv.first().filter(|name| !name.is_empty()).unwrap_or(&self.exe))
+        // A title that a program gave itself may hold its arguments.
+        let is_title = |name: &str| name.contains(' ');
+        base_name(self.argv.first().filter(|name| !name.is_empty() && !is_title(name)).unwrap_or(&self.exe))
     }
 
     pub fn label(&self) -> String {
