@@ -4,9 +4,12 @@ mod audit;
 mod demo;
 mod doctor;
 mod explain;
+mod inside_gdb;
 mod inspect;
+mod log;
 mod options;
 mod output;
+mod probe;
 mod report;
 mod run;
 mod support;
@@ -44,6 +47,12 @@ enum Command {
     Shim,
     Doctor(doctor::Doctor),
     Audit(audit::Audit),
+    Log(log::Log),
+    Probe(probe::Probe),
+    #[command(hide = true)]
+    AskDbgapi(probe::AskDbgapi),
+    #[command(flatten)]
+    InsideGdb(inside_gdb::InsideGdb),
     Explain(explain::Explain),
     Generate(support::Generate),
 }
@@ -69,6 +78,10 @@ pub fn main() -> ExitCode {
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),
         Command::Audit(audit) => audit.execute(verbose),
+        Command::Log(log) => log.execute(verbose),
+        Command::Probe(probe) => probe.execute(verbose),
+        Command::AskDbgapi(ask) => ask.execute(),
+        Command::InsideGdb(command) => command.execute(verbose),
         Command::Explain(explain) => explain.execute(),
         Command::Generate(generate) => generate.execute(),
     };

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod compression;
+pub mod debugger_log;
 pub mod device_code;
 pub mod dlopen_note;
 pub mod elf;
@@ -11,6 +12,7 @@ pub mod ld_cache;
 pub mod link_map;
 pub mod maps;
 pub mod package_metadata;
+mod plain_text;
 pub mod recording;
 pub mod script;
 pub mod shim_log;

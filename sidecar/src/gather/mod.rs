@@ -13,6 +13,7 @@ mod ledger;
 pub mod live;
 mod machine;
 mod owners;
+pub mod probe;
 mod processor;
 mod procfs;
 pub mod replay;
@@ -22,6 +23,7 @@ pub mod start_up;
 pub mod stored;
 mod system;
 pub mod trace;
+pub mod transcript;
 
 pub use self::debugger::is_gdb;
 pub use self::machine::Machine;

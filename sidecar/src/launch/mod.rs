@@ -2,10 +2,14 @@
 
 mod child;
 mod correction;
+pub mod dbgapi;
 pub mod demo;
 mod fix_server;
 pub mod folders;
+pub mod inside_gdb;
+pub mod probe;
 pub mod shim_file;
+mod supervised;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 

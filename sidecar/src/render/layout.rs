@@ -20,6 +20,7 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
             detail(finding)
         }));
     }
+    blocks.extend(super::debugger_run::blocks(report, verbose));
     blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
     blocks.extend(report.processes.iter().filter_map(|it| Some(Block::Lines(it.live.as_ref()?.sentences.clone()))));
     let gaps = report.gaps.iter().filter(|gap| report.reason.as_ref() != Some(gap));

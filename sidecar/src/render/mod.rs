@@ -1,6 +1,7 @@
 //! A report as text, Markdown or JSON.
 
 mod json;
+mod debugger_run;
 mod layout;
 mod markdown;
 mod redaction;

@@ -4,7 +4,9 @@ mod caller;
 mod comparison;
 mod finding;
 mod live;
+mod log;
 mod machine;
+mod probe;
 mod process;
 
 use schemars::JsonSchema;
@@ -12,7 +14,9 @@ use serde::Serialize;
 
 pub use self::comparison::Comparison;
 pub use self::finding::{Finding, Link};
+pub use self::log::Log;
 pub use self::machine::Machine;
+pub use self::probe::Probe;
 use self::process::Process;
 use crate::rules::{Judgement, Severity};
 use crate::snapshot::{Origin, Snapshot};
@@ -54,6 +58,12 @@ pub struct Report {
     /// From `demo`: the report of the second run, with `--fix`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrected: Option<Box<Report>>,
+    /// From `log` and `probe`: each debugger log that was read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<Log>,
+    /// From `probe`: how far the debugger got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
     pub processes: Vec<Process>,
     /// Whose names `--redact` has to hide.
     #[serde(skip)]
@@ -92,6 +102,8 @@ impl Report {
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),
             corrected: None,
+            logs: snapshot.transcripts.iter().map(Log::new).collect(),
+            probe: Probe::new(snapshot, judgement),
             processes: snapshot.processes.iter().map(Process::new).collect(),
             origins: snapshot.origins(),
         }
@@ -105,6 +117,9 @@ impl Report {
 fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
     const UNTRACED_CHILDREN: &str =
         "a child that is static, set-uid or started with a cleared environment is not traced";
+    if !snapshot.transcripts.is_empty() {
+        return crate::rules::progress::why_gpu_not_seen(snapshot);
+    }
     if snapshot.installed.is_some() {
         return snapshot.setups.is_empty().then(|| "there is no AMD or NVIDIA hardware or software here".to_owned());
     }

@@ -43,6 +43,7 @@ pub fn judge(snapshot: &Snapshot) -> Judgement {
         }
         judgement.findings.extend(merged(rule, findings));
     }
+    super::transcript::weigh(snapshot, &mut judgement);
     judgement.findings.sort_by_key(|judged| Reverse(judged.finding.severity));
     fold(&mut judgement.findings);
     judgement

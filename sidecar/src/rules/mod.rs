@@ -9,6 +9,8 @@ mod injection;
 mod judgement;
 mod loader;
 mod package;
+pub mod progress;
+mod transcript;
 
 pub use self::failure::reason as failure_reason;
 pub use self::finding::*;
@@ -50,6 +52,7 @@ pub const RULES: &[Rule] = &[
     host::kernel_debug_unsupported::RULE,
     host::gpu_not_debuggable::RULE,
     host::device_busy::RULE,
+    debugger::asked_too_early::RULE,
     injection::injection_not_loaded::RULE,
     injection::injection_setting_invalid::RULE,
     package::broken_link::RULE,

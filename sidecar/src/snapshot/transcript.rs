@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::vendors::Vendor;
+use crate::vendors::messages::Message;
 
 /// The known messages in one log.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Transcript {
     pub name: String,
@@ -14,7 +15,7 @@ pub struct Transcript {
     pub sightings: Vec<Sighting>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     /// The `id` of a row in `vendors::messages`.
     pub message: String,
@@ -26,6 +27,18 @@ pub struct Sighting {
     pub text: String,
 }
 
+impl Sighting {
+    /// "line 7", or "lines 7, 9 and 2 more".
+    pub fn place(&self) -> String {
+        let numbers = self.lines.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
+        match self.count.saturating_sub(self.lines.len() as u64) {
+            0 if self.count == 1 => format!("line {numbers}"),
+            0 => format!("lines {numbers}"),
+            more => format!("lines {numbers} and {more} more"),
+        }
+    }
+}
+
 impl Transcript {
     pub fn sighting(&self, message: &str) -> Option<&Sighting> {
         self.sightings.iter().find(|sighting| sighting.message == message)
@@ -34,15 +47,29 @@ impl Transcript {
     pub fn has(&self, message: &str) -> bool {
         self.sighting(message).is_some()
     }
+
+    /// Whether `message` is there, with no `other` after it.
+    pub fn has_after_all(&self, message: &str, other: &str) -> bool {
+        let last_line = |message| self.sighting(message).map(|sighting| sighting.last_line);
+        last_line(message) > last_line(other)
+    }
+
+    /// Each sighting with its row of the table.
+    pub fn messages(&self) -> impl Iterator<Item = (&'static Message, &Sighting)> {
+        self.sightings.iter().filter_map(|sighting| Some((Message::named(&sighting.message)?, sighting)))
+    }
 }
 
 /// One run of a real debugger. What it said is the snapshot's first transcript.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
     pub vendor: Vendor,
-    /// Whether the debugger itself came up.
-    pub started: bool,
-    pub timed_out: bool,
+    /// The debugger's path. With none installed, the program ran alone.
+    pub debugger: Option<String>,
+    /// Whether a program with no search path of its own would get a real CUDA driver, or ROCm is installed.
+    pub machine_has_driver: bool,
+    /// The seconds that it was given, when they ran out.
+    pub timed_out_after: Option<f64>,
     /// The signal that killed the debugger.
     pub crashed: Option<i32>,
 }

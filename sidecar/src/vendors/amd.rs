@@ -139,7 +139,18 @@ pub fn supports(dbgapi: &str, target: &str) -> Option<bool> {
     (own <= NEWEST_KNOWN_DBGAPI).then_some(listed)
 }
 
-/// Every target in the table, to ask a real dbgapi about.
+/// Every target that some dbgapi in the table has.
 pub fn known_targets() -> impl Iterator<Item = &'static str> {
     TARGETS.iter().flat_map(|row| row.0).copied()
 }
+
+/// The numbers that name targets in ELF files, and to dbgapi. Source: LLVM's `EF_AMDGPU_MACH` values.
+#[rustfmt::skip]
+pub const ELF_MACHINES: [(&str, u32); 32] = [
+    ("gfx803", 0x2a), ("gfx900", 0x2c), ("gfx902", 0x2d), ("gfx904", 0x2e), ("gfx906", 0x2f), ("gfx908", 0x30),
+    ("gfx909", 0x31), ("gfx90a", 0x3f), ("gfx90c", 0x32), ("gfx940", 0x40), ("gfx941", 0x4b), ("gfx942", 0x4c),
+    ("gfx950", 0x4f), ("gfx1010", 0x33), ("gfx1011", 0x34), ("gfx1012", 0x35), ("gfx1013", 0x42), ("gfx1030", 0x36),
+    ("gfx1031", 0x37), ("gfx1032", 0x38), ("gfx1033", 0x39), ("gfx1034", 0x3e), ("gfx1035", 0x3d), ("gfx1036", 0x45),
+    ("gfx1100", 0x41), ("gfx1101", 0x46), ("gfx1102", 0x47), ("gfx1103", 0x44), ("gfx1150", 0x43), ("gfx1151", 0x4a),
+    ("gfx1200", 0x48), ("gfx1201", 0x4e),
+];

@@ -2,8 +2,10 @@
 
 pub mod amd;
 pub mod families;
+pub mod messages;
 pub mod nvidia;
 pub mod packaging;
+pub mod stages;
 pub mod tracers;
 
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,6 @@
 //! Rules about the debugger's own install.
 
+pub mod asked_too_early;
 pub mod debugger_backend_missing;
 pub mod debugger_broken;
 pub mod debugger_version_mismatch;

@@ -1,0 +1,29 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+
+use super::options::{Options, any_text};
+use super::output::{self, Output, Stream};
+use crate::gather::transcript;
+use crate::snapshot::Snapshot;
+
+/// Explain a debugger's output
+#[derive(Args)]
+pub struct Log {
+    #[command(flatten)]
+    options: Options,
+    /// Output of rocgdb, rocdbgapi or cuda-gdb, or a CI log that holds some; - is standard input
+    #[arg(required = true, value_name = "FILE", value_parser = any_text(), value_hint = ValueHint::FilePath)]
+    files: Vec<String>,
+}
+
+impl Log {
+    pub fn execute(self, verbose: bool) -> Result<ExitCode> {
+        // A log may be from any machine, so only a debugger that is named counts.
+        let debuggers = Vec::from_iter(self.options.machine()?.named_debugger(None));
+        let transcripts = self.files.iter().map(|path| transcript::read(path)).collect::<Result<_>>()?;
+        let report = output::judge(&Snapshot { debuggers, transcripts, ..Snapshot::default() });
+        Output::open(&self.options, Stream::Output, verbose)?.report(&report)
+    }
+}

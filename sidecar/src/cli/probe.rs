@@ -1,0 +1,73 @@
+use std::fs::File;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueHint};
+
+use super::options::{RootedOptions, any_text};
+use super::output::{self, Output, Stream};
+use crate::launch::probe::{Interrupted, Request};
+use crate::launch::{self, dbgapi};
+use crate::snapshot::Ending;
+use crate::text;
+
+/// Ask the real debugger whether it can debug this program
+#[derive(Args)]
+#[command(after_help = "The program gets no input, and is killed at its first kernel. The exit status is 0 only \
+    if the debugger reached the GPU and there is no error finding.")]
+pub struct Probe {
+    /// End the debugger and the program after this long
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
+    /// Keep all that the debugger and the program print in FILE
+    #[arg(long, value_name = "FILE", value_parser = any_text(), value_hint = ValueHint::FilePath)]
+    log: Option<String>,
+    #[command(flatten)]
+    options: RootedOptions,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD", value_parser = any_text(),
+        value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<String>,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?)?;
+    ensure!(!duration.is_zero(), "it must be more than 0");
+    Ok(duration)
+}
+
+impl Probe {
+    pub fn execute(self, verbose: bool) -> Result<ExitCode> {
+        let machine = self.options.machine()?;
+        let mut output = Output::open(&self.options.common, Stream::Output, verbose)?;
+        let mut log: Box<dyn Write> = match &self.log {
+            Some(path) => Box::new(File::create(text::to_path(path)).with_context(|| format!("cannot write {path}"))?),
+            None => Box::new(io::sink()),
+        };
+        let log_name = self.log.as_deref().unwrap_or("the debugger's output");
+        let request = Request { command: &self.command, timeout: self.timeout, log: &mut log, log_name };
+        let mut snapshot = match launch::probe::run(&machine, request) {
+            Ok(snapshot) => snapshot,
+            Err(error) => return error.downcast().map(|Interrupted(signal)| launch::end_like(Ending::Signal(signal))),
+        };
+        output::attribute(&machine, &mut snapshot);
+        let report = output::judge(&snapshot);
+        let status = output.report(&report)?;
+        Ok(if report.probe.is_some_and(|probe| probe.reached_gpu) { status } else { ExitCode::FAILURE })
+    }
+}
+
+/// For `probe`: load a librocm-dbgapi, and print its version and targets
+#[derive(Args)]
+pub struct AskDbgapi {
+    #[arg(value_parser = any_text())]
+    path: String,
+}
+
+impl AskDbgapi {
+    pub fn execute(self) -> Result<ExitCode> {
+        output::print(format!("\n{}\n", serde_json::to_string(&dbgapi::answer(&self.path)?)?))
+    }
+}

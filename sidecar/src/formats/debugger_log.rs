@@ -1,0 +1,159 @@
+//! Finds the known messages in a debugger's output, in constant memory.
+//!
+//! A message may be anywhere in a line, so timestamps, quoting and the prefixes of CI and MPI need no handling.
+
+use std::io::{self, Read};
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
+
+use super::plain_text::{Encoding, Stripper};
+use crate::snapshot::{Sighting, Transcript};
+use crate::text;
+use crate::vendors::messages::{GAP, Message, TABLE};
+
+const BLOCK: u64 = 256 << 10;
+/// How much of a line is looked at, and quoted, on either side of the start of a message.
+const BEFORE: usize = 120;
+const AFTER: usize = 360;
+const LINES_KEPT: usize = 5;
+
+/// One text of the table, cut at its gaps.
+struct Pattern {
+    message: &'static Message,
+    parts: Vec<&'static str>,
+}
+
+struct Patterns {
+    first_parts: AhoCorasick,
+    /// For each first part, the patterns that begin with it.
+    groups: Vec<Vec<Pattern>>,
+}
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+    let mut groups: Vec<Vec<Pattern>> = Vec::new();
+    for (message, text) in TABLE.iter().flat_map(|message| message.texts.iter().map(move |text| (message, text))) {
+        let pattern = Pattern { message, parts: text.split(GAP).collect() };
+        match groups.iter_mut().find(|group| group[0].parts[0] == pattern.parts[0]) {
+            Some(group) => group.push(pattern),
+            None => groups.push(vec![pattern]),
+        }
+    }
+    let first_parts = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .kind(Some(AhoCorasickKind::DFA))
+        .build(groups.iter().map(|group| group[0].parts[0]))
+        .expect("the table is far below the automaton's limits");
+    Patterns { first_parts, groups }
+});
+
+impl Pattern {
+    /// `line` begins with the first part.
+    fn matches(&self, line: &[u8]) -> bool {
+        let after = |line, part: &&str| after_part(line, part.as_bytes());
+        self.parts.iter().try_fold(line, after).is_some()
+    }
+}
+
+fn after_part<'a>(line: &'a [u8], part: &[u8]) -> Option<&'a [u8]> {
+    let rest = &line[memchr::memmem::find(line, part)? + part.len()..];
+    let cuts_number =
+        part.last().is_some_and(u8::is_ascii_digit) && rest.first().is_some_and(u8::is_ascii_alphanumeric);
+    (!cuts_number).then_some(rest)
+}
+
+/// Takes a log in pieces of any size, and gives the same answer for all.
+#[derive(Default)]
+pub struct Scanner {
+    /// `lines` counts the line ends so far.
+    transcript: Transcript,
+    stripper: Stripper,
+    /// Plain text: a little that has been scanned, for quoting, and then what has not.
+    window: Vec<u8>,
+    scanned: usize,
+}
+
+impl Scanner {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.stripper.append(bytes, &mut self.window);
+        // A message is judged once the rest of its line is here, or as much of it as is ever looked at.
+        let whole_lines = memrchr(b'\n', &self.window).map_or(0, |end| end + 1);
+        self.scan_to(whole_lines.max(self.window.len().saturating_sub(AFTER)));
+        let done = self.scanned.saturating_sub(BEFORE);
+        self.window.drain(..done);
+        self.scanned -= done;
+    }
+
+    pub fn so_far(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    pub fn finish(mut self, name: &str) -> Transcript {
+        self.scan_to(self.window.len());
+        self.transcript.lines += u64::from(self.window.last().is_some_and(|last| *last != b'\n'));
+        Transcript { name: name.to_owned(), ..self.transcript }
+    }
+
+    /// Notes the messages that start before `limit`.
+    fn scan_to(&mut self, limit: usize) {
+        let Self { transcript, window, scanned, .. } = self;
+        let line_ends = |bytes: &[u8]| memchr_iter(b'\n', bytes).count() as u64;
+        for found in PATTERNS.first_parts.find_iter(Input::new(window).range(*scanned..)) {
+            if found.start() >= limit {
+                break;
+            }
+            transcript.lines += line_ends(&window[*scanned..found.start()]);
+            *scanned = found.end();
+            let rest = &window[found.start()..window.len().min(found.start() + AFTER)];
+            let rest = &rest[..memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
+            if let Some(pattern) = PATTERNS.groups[found.pattern()].iter().find(|pattern| pattern.matches(rest)) {
+                note(transcript, pattern.message, || quote(&window[..found.start()], rest));
+            }
+        }
+        if let Some(rest) = window.get(*scanned..limit) {
+            transcript.lines += line_ends(rest);
+            *scanned = limit;
+        }
+    }
+}
+
+fn note(transcript: &mut Transcript, message: &Message, quote: impl FnOnce() -> String) {
+    let line = transcript.lines + 1;
+    match transcript.sightings.iter_mut().find(|sighting| sighting.message == message.id) {
+        Some(sighting) if sighting.last_line == line => {}
+        Some(sighting) => {
+            sighting.lines.extend((sighting.lines.len() < LINES_KEPT).then_some(line));
+            sighting.last_line = line;
+            sighting.count += 1;
+        }
+        None => transcript.sightings.push(Sighting {
+            message: message.id.to_owned(),
+            lines: vec![line],
+            last_line: line,
+            count: 1,
+            text: quote(),
+        }),
+    }
+}
+
+fn quote(before: &[u8], rest: &[u8]) -> String {
+    let before = &before[before.len().saturating_sub(BEFORE)..];
+    let before = &before[memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1)..];
+    text::from_bytes(&[before, rest].concat()).trim_start_matches('\u{FEFF}').trim().replace('\t', " ")
+}
+
+pub fn parse(name: &str, mut log: impl Read) -> io::Result<Transcript> {
+    let (mut scanner, mut block) = (Scanner::default(), Vec::new());
+    let (mut encoding, mut lines_end_in_return) = (None, None);
+    while log.by_ref().take(BLOCK).read_to_end(&mut block)? > 0 {
+        encoding.get_or_insert_with(|| Encoding::of(&block)).to_utf8(&mut block);
+        // Elsewhere a lone carriage return redraws a progress bar, and `grep -n` counts no line for it.
+        if *lines_end_in_return.get_or_insert_with(|| memchr(b'\n', &block).is_none() && block.len() < BLOCK as usize) {
+            block.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        scanner.feed(&block);
+        block.clear();
+    }
+    Ok(scanner.finish(name))
+}

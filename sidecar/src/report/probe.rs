@@ -1,0 +1,63 @@
+//! How far the real debugger got, for a test suite to act on.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::rules::Judgement;
+use crate::rules::progress::{self, Blame};
+use crate::snapshot::Snapshot;
+use crate::vendors::stages::{self, Stage};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Probe {
+    /// The debugger that was run. With none, the program ran alone.
+    pub debugger: Option<String>,
+    /// cuda-gdb stopped in a kernel, or rocgdb listed an agent that it supports.
+    pub reached_gpu: bool,
+    /// Whose fault it is; `null` when the probe passed.
+    pub blame: Option<Blame>,
+    /// The last stage that was reached.
+    pub reached: Option<Stage>,
+    /// The first that was not.
+    pub failed: Option<Stage>,
+    pub stages: Vec<Step>,
+    pub timed_out: bool,
+    /// What `librocm-dbgapi` said when it was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dbgapi: Option<Dbgapi>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Step {
+    pub stage: Stage,
+    pub ok: bool,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Dbgapi {
+    pub version: String,
+    /// The targets that it can debug.
+    pub targets: Vec<String>,
+}
+
+impl Probe {
+    pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Option<Self> {
+        let (probe, furthest) = (snapshot.probe.as_ref()?, progress::stage_of_probe(snapshot));
+        let step = |stage: &Stage| Step { stage: *stage, ok: Some(*stage) <= furthest };
+        let stages: Vec<_> = stages::of(probe.vendor).iter().map(step).collect();
+        let dbgapi = snapshot.dbgapi().and_then(|dbgapi| dbgapi.answer.as_ref()).map(|answer| Dbgapi {
+            version: answer.version.clone(),
+            targets: answer.targets.iter().filter(|(_, has)| *has).map(|(name, _)| name.clone()).collect(),
+        });
+        Some(Self {
+            debugger: probe.debugger.clone(),
+            reached_gpu: progress::reached_gpu(snapshot),
+            blame: progress::blame(snapshot, judgement),
+            reached: stages.iter().rfind(|step| step.ok).map(|step| step.stage),
+            failed: stages.iter().find(|step| !step.ok).map(|step| step.stage),
+            stages,
+            timed_out: probe.timed_out_after.is_some(),
+            dbgapi,
+        })
+    }
+}

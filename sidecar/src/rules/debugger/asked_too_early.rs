@@ -1,0 +1,50 @@
+use crate::rules::transcript::cite;
+use crate::rules::{Finding, Layer, Outcome, Rule, progress};
+use crate::snapshot::{Snapshot, Transcript};
+use crate::vendors::Vendor;
+use crate::vendors::messages::{NO_AGENTS, NO_CODE_YET, NO_CUDA_DEVICES};
+use crate::vendors::stages::Stage;
+
+pub const RULE: Rule = Rule {
+    code: "asked-too-early",
+    layer: Layer::Debugger,
+    page: include_str!("asked_too_early.md"),
+    checks: &[check],
+    explains: &[],
+};
+
+/// `probe` asks at the right moment, and a fault in the log is a better reason.
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    let has_no_fault = |transcript: &&Transcript| !transcript.messages().any(|(message, _)| message.is_fatal());
+    let logs = snapshot.transcripts.iter().filter(|_| snapshot.probe.is_none()).filter(has_no_fault);
+    logs.flat_map(|log| [no_code(log), no_gpu(log, Vendor::Amd), no_gpu(log, Vendor::Nvidia)])
+        .flatten()
+        .map(Outcome::from)
+        .collect()
+}
+
+fn no_code(transcript: &Transcript) -> Option<Finding> {
+    let sighting = transcript.sighting(NO_CODE_YET)?;
+    Some(
+        Finding::note("a breakpoint has no code yet, which is no fault: GPU code is loaded while the program runs")
+            .evidence(cite(transcript, sighting))
+            .fix("make it a pending breakpoint: answer y, or `set breakpoint pending on` before `break`"),
+    )
+}
+
+fn no_gpu(transcript: &Transcript, vendor: Vendor) -> Option<Finding> {
+    let sighting = transcript.sighting(vendor.pick(NO_AGENTS, NO_CUDA_DEVICES))?;
+    let (when, then) = vendor.pick(
+        ("while the program runs, after hsa_init", "`break hsa_init` (pending), `run`, `finish`, `info agents`"),
+        (
+            "while the program runs, from its first kernel",
+            "`set cuda break_on_launch application`, `run`, `info cuda devices`",
+        ),
+    );
+    let finding =
+        Finding::note(format!("{} listed no GPU, and may have been asked too early or too late", vendor.debugger()))
+            .evidence(cite(transcript, sighting))
+            .evidence(format!("it lists GPUs only {when}"))
+            .fix(format!("ask again: {then}; if there is still none, `gpuwhy probe -- PROGRAM` finds the cause"));
+    (progress::stage_in(transcript) < Some(Stage::DeviceSeen)).then(|| finding.vendor(vendor))
+}
