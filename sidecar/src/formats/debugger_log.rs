@@ -157,3 +157,85 @@ pub fn parse(name: &str, mut log: impl Read) -> io::Result<Transcript> {
     }
     Ok(scanner.finish(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::properties::{config, damaged};
+
+    fn sightings(log: &[u8]) -> Vec<(String, Vec<u64>)> {
+        parse("", log).unwrap().sightings.into_iter().map(|sighting| (sighting.message, sighting.lines)).collect()
+    }
+
+    /// Each text of the table as a line, with its message's id.
+    fn samples() -> Vec<(&'static str, String)> {
+        TABLE.iter().flat_map(|it| it.texts.iter().map(|text| (it.id, text.replace(GAP, "12")))).collect()
+    }
+
+    fn whole_table() -> Vec<u8> {
+        samples().into_iter().flat_map(|(_, line)| format!("\x1b[1m{line}\x1b[0m\n").into_bytes()).collect()
+    }
+
+    #[test]
+    fn no_text_is_hidden_by_another() {
+        for (id, line) in samples() {
+            assert_eq!(sightings(line.as_bytes()), [(id.to_owned(), vec![1])], "{line}");
+        }
+    }
+
+    #[test]
+    fn an_endless_line_takes_no_memory() {
+        let mut scanner = Scanner::default();
+        for _ in 0..200 {
+            scanner.feed(&b"amdgpu.ids and so on ".repeat(50));
+            assert!(scanner.window.len() <= BEFORE + AFTER);
+        }
+        assert_eq!(scanner.finish("").sightings[0].count, 1);
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn the_size_of_the_pieces_changes_nothing(log in damaged(whole_table()), size in 1..700usize, one_line: bool) {
+            let log: Vec<_> = log.into_iter().filter(|byte| !one_line || *byte != b'\n').collect();
+            let scan = |size| {
+                let mut scanner = Scanner::default();
+                log.chunks(size).for_each(|piece| scanner.feed(piece));
+                scanner.finish("")
+            };
+            prop_assert_eq!(scan(size), scan(usize::MAX));
+        }
+
+        #[test]
+        fn a_message_is_found_however_it_was_saved(
+            (id, line) in select(samples()),
+            prefix in "(> |\\[1,0\\]<stderr>:|2024-05-01T12:00:00Z |\x1b\\]0;title\x07|上é)*",
+            colour_at: prop::sample::Index,
+            end in select(&["\n", "\r\n", "\r"][..]),
+            lines_before in 0..4usize,
+            mark in "\u{FEFF}?",
+            encoding in 0..3,
+        ) {
+            let (left, right) = line.split_at(colour_at.index(line.len()));
+            let before = format!("some other line{end}").repeat(lines_before);
+            let log = format!("{mark}{before}{prefix}{left}\x1b[01;31m{right}{end}");
+            let bytes: Vec<_> = match encoding {
+                0 => log.into_bytes(),
+                1 => log.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => log.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            };
+            prop_assert_eq!(sightings(&bytes), [(id.to_owned(), vec![lines_before as u64 + 1])]);
+        }
+
+        #[test]
+        fn every_sighting_is_on_a_line_of_the_log(log in prop_oneof![damaged(whole_table()), any::<Vec<u8>>()]) {
+            let transcript = parse("", log.as_slice()).unwrap();
+            prop_assert!(transcript.lines <= log.len() as u64);
+            prop_assert!(transcript.sightings.iter().all(|it| (1..=transcript.lines).contains(&it.last_line)));
+        }
+    }
+}

@@ -15,7 +15,7 @@ use crate::gather::{self, Machine, start_up};
 use crate::loader::Files;
 use crate::snapshot::{Debugger, Ending, Probe, Snapshot};
 use crate::text::{self, shell_word};
-use crate::vendors::messages::PROGRAM_ENDED;
+use crate::vendors::messages::{PROBE_DONE, PROGRAM_ENDED};
 use crate::vendors::{Vendor, stages};
 
 /// gpuwhy got this signal, and has ended all that it started.
@@ -50,8 +50,9 @@ pub fn run(machine: &Machine, request: Request) -> Result<Snapshot> {
             logged = request.log.write_all(bytes);
         }
         scanner.feed(bytes);
-        // Once its back end has failed, cuda-gdb often hangs.
-        scanner.so_far().messages().any(|(message, _)| message.is_fatal() && message.proves.is_some())
+        // cuda-gdb often hangs once its back end has failed, and any debugger may on its way out.
+        let mut said = scanner.so_far().messages().map(|(message, _)| message);
+        said.any(|message| message.id == PROBE_DONE || (message.is_fatal() && message.proves.is_some()))
     };
     let end = supervised::run(command, request.timeout, &mut listener).unwrap_or_else(|error| {
         gaps.push(format!("{} could not be run: {error}", runnable.as_ref().unwrap_or(&exec.path)));

@@ -16,7 +16,7 @@ use nix::unistd::{Pid, setsid};
 use crate::gather::probe::own_children;
 
 const INTERRUPTS: [Signal; 4] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
-/// How long a program gets to end by itself, once it has failed or has been asked to.
+/// How long a program gets to end by itself, once it is done or has been asked to.
 const GRACE: Duration = Duration::from_secs(2);
 /// A process that is stuck inside a GPU driver does not die even of `SIGKILL`.
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
@@ -27,13 +27,13 @@ pub enum End {
     Exited,
     Crashed(i32),
     TimedOut,
-    /// It said that it had failed, and stayed.
+    /// It had nothing more to say, and stayed.
     Stuck,
     /// gpuwhy got this signal, and should die of it.
     Interrupted(i32),
 }
 
-/// Gets each piece of the output, and says whether the program has failed for good.
+/// Gets each piece of the output, and says whether nothing more is to be expected.
 pub type Listener<'a> = &'a mut dyn FnMut(&[u8]) -> bool;
 
 struct Supervisor<'a> {
@@ -42,7 +42,7 @@ struct Supervisor<'a> {
     output: Option<PipeReader>,
     interrupts: SignalFd,
     listener: Listener<'a>,
-    failed_at: Option<Instant>,
+    done_at: Option<Instant>,
 }
 
 pub fn run(mut command: Command, timeout: Duration, listener: Listener) -> io::Result<End> {
@@ -63,7 +63,7 @@ pub fn run(mut command: Command, timeout: Duration, listener: Listener) -> io::R
     let child = unsafe { command.pre_exec(detach) }.spawn();
     drop(command);
     let end = child.and_then(|child| {
-        let mut supervisor = Supervisor { child, output: Some(output), interrupts, listener, failed_at: None };
+        let mut supervisor = Supervisor { child, output: Some(output), interrupts, listener, done_at: None };
         let end = supervisor.watch(timeout);
         supervisor.clean_up(&inherited);
         end
@@ -81,7 +81,7 @@ impl Supervisor<'_> {
                 return Ok(status.signal().map_or(End::Exited, End::Crashed));
             } else if let Some(signal) = self.interrupts.read_signal()? {
                 return Ok(End::Interrupted(signal.ssi_signo as i32));
-            } else if self.failed_at.is_some_and(|moment| moment.elapsed() >= GRACE) {
+            } else if self.done_at.is_some_and(|moment| moment.elapsed() >= GRACE) {
                 return Ok(End::Stuck);
             } else if start.elapsed() >= timeout {
                 return Ok(End::TimedOut);
@@ -97,7 +97,7 @@ impl Supervisor<'_> {
         match self.output.as_mut().filter(|_| is_ready).map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(length @ 1..)) => {
                 if (self.listener)(&buffer[..length]) {
-                    self.failed_at.get_or_insert_with(Instant::now);
+                    self.done_at.get_or_insert_with(Instant::now);
                 }
                 return true;
             }

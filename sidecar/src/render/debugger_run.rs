@@ -2,7 +2,7 @@
 
 use super::Block;
 use super::layout::table;
-use crate::report::{Log, Probe, Report};
+use crate::report::{Log, Probe, Report, Verdict};
 use crate::rules::progress::Blame;
 use crate::text::count;
 
@@ -10,6 +10,14 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
     // Nobody has seen a probe's log, so nobody is alarmed by it.
     let logs = report.logs.iter().filter(|_| verbose || report.probe.is_none()).map(log);
     report.probe.iter().map(probe).chain(logs).map(Block::Lines).collect()
+}
+
+/// A log passes no check: it can only show a fault, or the GPU.
+pub fn tally_of_logs(report: &Report) -> String {
+    match report.verdict {
+        Verdict::Ok => "ok: the debugger saw the GPU, and reported no known fault".to_owned(),
+        _ => format!("{} in {}", count(report.findings.len(), "finding"), count(report.logs.len(), "log")),
+    }
 }
 
 fn probe(probe: &Probe) -> Vec<String> {

@@ -116,6 +116,9 @@ fn tally(report: &Report, verbose: bool) -> String {
     if let Some(reason) = &report.reason {
         return format!("unknown: {reason}");
     }
+    if report.probe.is_none() && !report.logs.is_empty() {
+        return super::debugger_run::tally_of_logs(report);
+    }
     let mut skipped: Vec<_> = report.not_checked.iter().map(|it| it.code).collect();
     skipped.dedup();
     let verdict = if report.verdict == Verdict::Ok { "ok: " } else { "" };

@@ -1,7 +1,7 @@
 //! A report as text, Markdown or JSON.
 
-mod json;
 mod debugger_run;
+mod json;
 mod layout;
 mod markdown;
 mod redaction;

@@ -4,11 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Judged, Judgement, Layer, Severity};
-use crate::snapshot::{Probe, Snapshot, Transcript};
-use crate::text::base_name;
+use crate::snapshot::{Load, Probe, Process, Snapshot, Transcript};
 use crate::vendors::messages::{SOURCE_ASKED_FOR, SOURCE_READ};
 use crate::vendors::stages::{self, Stage};
-use crate::vendors::{Vendor, nvidia};
+use crate::vendors::{Family, Vendor, nvidia};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -30,14 +29,16 @@ pub fn stage_in(transcript: &Transcript) -> Option<Stage> {
 /// From the log and the trace together.
 pub fn stage_of_probe(snapshot: &Snapshot) -> Option<Stage> {
     snapshot.probe.as_ref()?.debugger.as_ref()?;
-    // The driver asks for its back end only once a debugger has hooked it.
-    let is_hooked = snapshot.programs().flat_map(|it| &it.loads).any(|load| {
-        let is_by_driver = load.caller.as_deref().is_some_and(|caller| base_name(caller).starts_with("libcuda"));
-        load.requested == nvidia::BACKEND_NAME && is_by_driver
-    });
+    let is_hooked = snapshot.programs().any(asks_for_back_end);
     let traced = [(!snapshot.processes.is_empty(), Stage::Attached), (is_hooked, Stage::DriverHooked)];
     let traced = traced.into_iter().filter_map(|(is_shown, stage)| is_shown.then_some(stage));
     traced.chain(snapshot.transcripts.iter().filter_map(stage_in)).max()
+}
+
+/// The driver does so only once a debugger has hooked it.
+fn asks_for_back_end(process: &Process) -> bool {
+    let caller = |load: &Load| process.loads.get(load.caller_load?)?.family();
+    process.loads.iter().any(|load| load.requested == nvidia::BACKEND_NAME && caller(load) == Some(Family::CudaDriver))
 }
 
 pub fn reached_gpu(snapshot: &Snapshot) -> bool {
@@ -101,7 +102,7 @@ pub fn blame(snapshot: &Snapshot, judgement: &Judgement) -> Option<Blame> {
 
 /// A stub or a failed load is the machine's when it has no real driver for any program.
 fn is_of_machine(snapshot: &Snapshot, cause: &Judged) -> bool {
-    let is_about_driver = |load: &crate::snapshot::Load| load.family().is_some_and(|it| it == it.vendor().runtime());
+    let is_about_driver = |load: &Load| load.family().is_some_and(|it| it == it.vendor().runtime());
     let process = cause.finding.process.and_then(|index| snapshot.processes.get(index));
     let mut shown = cause.finding.loads.iter().filter_map(|(index, _)| process?.loads.get(*index));
     let lacks_driver = snapshot.probe.as_ref().is_some_and(|probe| !probe.machine_has_driver);

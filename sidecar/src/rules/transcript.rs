@@ -137,3 +137,16 @@ fn no_source(snapshot: &Snapshot) -> Option<Said> {
     };
     Some(Said { code, causes: &[], finding: finding.vendor(Vendor::Nvidia) })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fault_in_the_table_has_a_rule() {
+        for message in TABLE {
+            assert!(message.fault().is_none_or(|fault| Rule::named(fault.code).is_some()), "{}", message.id);
+            assert_eq!(TABLE.iter().filter(|other| other.id == message.id).count(), 1, "{}", message.id);
+        }
+    }
+}

@@ -50,11 +50,12 @@ pub fn goal(vendor: Vendor) -> Stage {
 
 pub const STARTED_MARK: &str = "gpuwhy: the debugger has started";
 pub const SOURCE_MARK: &str = "gpuwhy: the source of this stop";
+pub const DONE_MARK: &str = "gpuwhy: no more questions";
 
 /// gdb goes on after a command that fails, so one that a release lacks does no harm.
 pub fn commands(vendor: Vendor) -> Vec<String> {
     let echo = |mark: &str| format!("echo {mark}\\n");
-    let (started, source) = (echo(STARTED_MARK), echo(SOURCE_MARK));
+    let [started, source, done] = [STARTED_MARK, SOURCE_MARK, DONE_MARK].map(echo);
     // Julia, Go and Java use these signals in normal work, and each would end the `run`.
     let pass_signals = "handle SIGSEGV SIGPIPE SIGUSR1 SIGUSR2 SIGPWR SIGXCPU nostop noprint pass";
     let rocgdb = [
@@ -71,5 +72,5 @@ pub fn commands(vendor: Vendor) -> Vec<String> {
     let cuda_gdb =
         ["set cuda break_on_launch application", "run", "info cuda devices", "list *$pc", &source, "info source"];
     let own = vendor.pick(&rocgdb[..], &cuda_gdb[..]);
-    [&started, pass_signals].iter().chain(own).map(|command| (*command).to_owned()).collect()
+    [&started, pass_signals].iter().chain(own).chain(&[&*done]).map(|command| (*command).to_owned()).collect()
 }
