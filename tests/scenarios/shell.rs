@@ -58,6 +58,7 @@ impl Shell {
             .env("PATH", format!("{}:/usr/bin:/bin:/usr/sbin:/sbin", self.path("bin").display()))
             .envs([("T", self.dir.path()), ("HOME", self.dir.path()), ("REPOSITORY", repository)])
             .env("DEPS", dependencies::folder()?)
+            .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
             .current_dir(self.dir.path())
             .stdin(Stdio::null())
             .stdout(sink.try_clone()?)
