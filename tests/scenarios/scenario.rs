@@ -83,6 +83,7 @@ fn with_report_flags(shell: &Shell, command: &str) -> Result<(String, bool)> {
 
 fn same_from_recording(shell: &Shell, report: &Value) -> Result<()> {
     let outcome = shell.run("gpuwhy report --format json --output $T/report.json $T/recording.json")?;
+    shell.take_json("recording.json")?;
     ensure!(shell.take_json("report.json").context(outcome.output)? == *report, "the recording gives another report");
     ensure!(outcome.status == i32::from(report["verdict"] == "error"), "report exits with {}", outcome.status);
     Ok(())

@@ -2,6 +2,7 @@
 
 mod audit;
 mod demo;
+mod diff;
 mod doctor;
 mod explain;
 mod inside_gdb;
@@ -43,6 +44,7 @@ enum Command {
     Demo(demo::Demo),
     Report(report::Report),
     Inspect(inspect::Inspect),
+    Diff(diff::Diff),
     /// Print the path of a lasting copy of the shim, for LD_PRELOAD
     Shim,
     Doctor(doctor::Doctor),
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Demo(demo) => demo.execute(verbose),
         Command::Report(report) => report.execute(verbose),
         Command::Inspect(inspect) => inspect.execute(verbose),
+        Command::Diff(diff) => diff.execute(verbose),
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),
         Command::Audit(audit) => audit.execute(verbose),

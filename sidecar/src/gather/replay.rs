@@ -60,11 +60,13 @@ pub fn replay<T>(root: &Root, log: &Log, read: Reader, basis: Basis, finish: imp
 
     let mut program = with_role(Role::Program).cloned().unwrap_or_default();
     let loader = with_role(Role::Loader);
-    if program.path.is_empty()
-        || loader.is_none_or(|loader| read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_none())
-    {
-        program.path = start.exe.clone();
-    }
+    // When the loader is run as a command, it is the `exe`, and has made the program the first argument.
+    let exe_is_loader =
+        loader.is_some_and(|loader| read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_some());
+    program.path = match start.argv.first().filter(|_| exe_is_loader) {
+        Some(first) => join(&start.cwd, first.strip_prefix("./").unwrap_or(first)),
+        None => start.exe.clone(),
+    };
     let unread = objects().filter(|object| object.role.is_none() && read(object, &start.cwd).is_none()).count();
     let process = Process {
         pid: start.pid,
@@ -125,6 +127,7 @@ impl<'a> Replay<'a> {
         for pending in std::mem::take(&mut self.pending) {
             self.conclude(&pending, over);
         }
+        self.ledger.linker.hints.wrapped_caller = None;
         self.ledger
     }
 
@@ -224,6 +227,7 @@ impl<'a> Replay<'a> {
         });
         let caller = caller.unwrap_or(PROGRAM);
         let namespace = request.ns.unwrap_or(ledger.linker.objects[caller].namespace);
+        ledger.linker.hints.wrapped_caller = self.wrapper.map(|_| caller);
         self.load_of_seq.insert(request.seq, load);
         self.last_load_of_thread.insert(request.tid, load);
         self.pending.push(Pending { seq: request.seq, tid: request.tid, load, name, caller, namespace });

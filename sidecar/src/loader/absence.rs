@@ -52,9 +52,15 @@ impl Linker<'_> {
             |dir: &str| Some(join(dir, name)).filter(|path| self.sound(path).is_some_and(|it| !it.file.is_stub()));
         let copy_on = |places: Vec<Place>| places.iter().find_map(|place| copy_in(place.dir.as_ref()?));
         let path_of = |index: usize| self.objects[index].hit.path.clone();
+        let uses_cache = places.iter().any(|place| place.dir.is_none());
 
         if !places.is_empty() {
-            if let Some(path) = self.hints.wrapped_caller.and_then(|caller| copy_on(self.places(caller))) {
+            if let Some(path) = self
+                .hints
+                .wrapped_caller
+                .filter(|_| !request.is_dependency)
+                .and_then(|caller| copy_on(self.places(caller)))
+            {
                 return Cause::WrapperIsCaller { path, wrapper: path_of(request.caller) };
             }
             if let Some(path) = self.hints.late_library_path.split(':').filter(|dir| !dir.is_empty()).find_map(copy_in)
@@ -66,19 +72,20 @@ impl Linker<'_> {
                     return Cause::RunpathNotInherited { path, of: path_of(index) };
                 }
             }
-            if let Some((path, conf)) =
-                self.system.conf.iter().find_map(|conf| Some((copy_in(&conf.dir)?, conf.clone())))
-            {
-                return match &self.system.libc {
-                    Libc::Glibc(_) => Cause::StaleCache { path, conf },
-                    Libc::Musl(musl) => Cause::MuslIgnoresConf { path, conf, path_file: musl.path_file.clone() },
-                };
+            let listed = self.system.conf.iter().find_map(|conf| Some((copy_in(&conf.dir)?, conf.clone())));
+            match (listed, &self.system.libc) {
+                (Some((path, conf)), Libc::Glibc(_)) if uses_cache => return Cause::StaleCache { path, conf },
+                (Some((path, conf)), Libc::Musl(musl)) => {
+                    return Cause::MuslIgnoresConf { path, conf, path_file: musl.path_file.clone() };
+                }
+                _ => {}
             }
         }
 
+        let cached_dirs = self.system.conf.iter().filter(|_| uses_cache).map(|conf| conf.dir.clone());
         let searched: Vec<String> = match places {
             [] => vec![dir_name(request.name).to_owned()],
-            _ => places.iter().filter_map(|place| place.dir.clone()).chain(self.cached_dirs()).collect(),
+            _ => places.iter().filter_map(|place| place.dir.clone()).chain(cached_dirs).collect(),
         };
         let known = self.known_dirs();
         let relative = |dirs: &[String]| dirs.iter().find_map(|dir| self.other_name_in(dir, name));
@@ -112,10 +119,6 @@ impl Linker<'_> {
             Libc::Glibc(glibc) => glibc.runpath(&self.objects[index]),
             Libc::Musl(_) => musl::own_path(&self.objects[index]),
         }
-    }
-
-    fn cached_dirs(&self) -> impl Iterator<Item = String> {
-        self.system.conf.iter().filter(|_| matches!(self.system.libc, Libc::Glibc(_))).map(|conf| conf.dir.clone())
     }
 
     fn known_dirs(&self) -> Vec<String> {

@@ -4,6 +4,8 @@
 //! breadth-first walk through dependencies. It reads files only through [`Files`].
 
 mod absence;
+#[cfg(test)]
+mod agreement;
 mod binding;
 pub mod glibc;
 pub mod musl;

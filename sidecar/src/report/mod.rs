@@ -2,6 +2,7 @@
 
 mod caller;
 mod comparison;
+mod difference;
 mod finding;
 mod live;
 mod log;
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::comparison::Comparison;
+pub use self::difference::Difference;
 pub use self::finding::{Finding, Link};
 pub use self::log::Log;
 pub use self::machine::Machine;
@@ -55,6 +57,9 @@ pub struct Report {
     /// What `--fix` changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrections: Option<Vec<String>>,
+    /// From `diff`: the loads that differ, in order, then the settings. `findings` are those of the bad run alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differences: Option<Vec<Difference>>,
     /// From `demo`: the report of the second run, with `--fix`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrected: Option<Box<Report>>,
@@ -101,12 +106,18 @@ impl Report {
             runtimes: comparison::all(snapshot),
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),
+            differences: None,
             corrected: None,
             logs: snapshot.transcripts.iter().map(Log::new).collect(),
             probe: Probe::new(snapshot, judgement),
             processes: snapshot.processes.iter().map(Process::new).collect(),
             origins: snapshot.origins(),
         }
+    }
+
+    pub fn of_change(good: (&Snapshot, &Judgement), (bad, mut judgement): (&Snapshot, Judgement)) -> Self {
+        difference::keep_new_findings(&mut judgement, good.1);
+        Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) }
     }
 
     pub fn has_error(&self) -> bool {

@@ -21,6 +21,8 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
             _ if is_built_in => None,
             None => return Some(Outcome::not_checked("the program's files cannot be read from here")),
             Some(Err(why)) => Some(no_backend(why, driver, snapshot.host.as_ref())),
+            // WSL's forwarder looks like a stub.
+            Some(Ok(_)) if snapshot.host.as_ref().is_some_and(|host| host.wsl) => None,
             Some(Ok(_)) => setup.helper_driver.as_ref().and_then(|lookup| no_driver_for_helper(lookup, driver)),
         };
         Some(finding.map(|finding| finding.vendor(Vendor::Nvidia)).into())

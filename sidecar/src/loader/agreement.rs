@@ -1,0 +1,270 @@
+//! Holds the model against the real loaders, on seeded random trees of libraries, links, paths and load orders.
+//!
+//! `AGREEMENT_TREES=2000 cargo test agreement` is the long run.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use fastrand::Rng;
+
+use super::{Files, Linker, PROGRAM, Request};
+use crate::gather::root::Root;
+use crate::gather::start_up::with_started;
+use crate::snapshot::{Cause, Env, Failure};
+use crate::text::base_name;
+
+const QUICK_TREES: u64 = 300;
+const DIRS: [&str; 5] = ["a", "b", "c", "a/lib/x86_64-linux-gnu", "b/glibc-hwcaps/x86-64-v2"];
+const STEMS: [&str; 4] = ["libp", "libq", "libr", "libs"];
+const SLOT: usize = 200;
+
+/// It opens each `CALLER:NAME` from the program or from an earlier handle, and prints the link-map name.
+const PROGRAM_SOURCE: &str = r#"
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+    void *handles[16];
+    for (int i = 1; i < argc; i++) {
+        void *caller = argv[i][0] == '-' ? 0 : handles[argv[i][0] - '0'];
+        void *(*open)(char *) = caller ? (void *(*)(char *))dlsym(caller, "open_for_me") : 0;
+        struct link_map *map;
+        handles[i - 1] = open ? open(argv[i] + 2) : dlopen(argv[i] + 2, RTLD_NOW);
+        if (!handles[i - 1]) printf("failed %s\n", dlerror());
+        else dlinfo(handles[i - 1], RTLD_DI_LINKMAP, &map), printf("%s\n", map->l_name);
+    }
+    struct link_map *map;
+    for (dlinfo(dlopen(0, RTLD_NOW), RTLD_DI_LINKMAP, &map); map; map = map->l_next) printf("map %s\n", map->l_name);
+}"#;
+const LIBRARY_SOURCE: &str = "void *dlopen(char *, int); void *open_for_me(char *name) { void *volatile handle = dlopen(name, 2); return handle; }";
+
+/// An ELF file with room for a SONAME, two needs and a search path, so that a tree needs no compiler.
+struct Template(Vec<u8>);
+
+impl Template {
+    fn build(compiler: &str, dir: &Path, source: &str, flags: &[&str]) -> Self {
+        let slot = |letter: &str| letter.repeat(SLOT);
+        let compile = |source: &str, flags: &[&str], output: &str| {
+            fs::write(dir.join("source.c"), source).unwrap();
+            let status =
+                Command::new(compiler).current_dir(dir).args(["-w", "source.c", "-o", output]).args(flags).status();
+            assert!(status.unwrap_or_else(|error| panic!("{compiler}: {error}")).success());
+        };
+        for letter in ["X", "Y"] {
+            compile("", &["-shared", "-nostdlib", &format!("-Wl,-soname,{}", slot(letter))], letter);
+        }
+        let slots = format!("-Wl,--no-as-needed,X,Y,-soname,{},--enable-new-dtags,-rpath,{}", slot("S"), slot("R"));
+        compile(source, &[flags, &[&slots]].concat(), "template");
+        Self(fs::read(dir.join("template")).unwrap())
+    }
+
+    /// `path` is a tag, `DT_RPATH` or `DT_RUNPATH`, and its list.
+    fn fill(&self, soname: Option<&str>, needs: [Option<&str>; 2], path: Option<(u64, &str)>) -> Vec<u8> {
+        use goblin::elf::dynamic::{DT_NEEDED, DT_SONAME};
+        /// A tag that every loader ignores.
+        const UNUSED: u64 = 0x6FFF_FDF8;
+
+        let mut bytes = self.0.clone();
+        let find = |bytes: &[u8], needle: &[u8]| memchr::memmem::find(bytes, needle).unwrap();
+        let start_of = |letter: u8| find(&self.0, &[letter; SLOT]);
+        let slots = [(b'S', soname.map(|it| (DT_SONAME, it))), (b'R', path)];
+        let needs = [b'X', b'Y'].into_iter().zip(needs.map(|need| need.map(|name| (DT_NEEDED, name))));
+        // The dynamic segment begins with the two needs, so their entries give the string table's place.
+        let entry_at = |offset: usize| u64::from_le_bytes(self.0[offset..][..8].try_into().unwrap());
+        let step = (start_of(b'Y') - start_of(b'X')) as u64;
+        let is_first = |at: &usize| {
+            entry_at(*at) == DT_NEEDED
+                && entry_at(at + 16) == DT_NEEDED
+                && entry_at(at + 24) == entry_at(at + 8).wrapping_add(step)
+        };
+        let dynamic = (0..self.0.len() - 32).step_by(8).find(is_first).unwrap();
+        let strings = start_of(b'X') - entry_at(dynamic + 8) as usize;
+        for (letter, value) in slots.into_iter().chain(needs) {
+            let (start, (tag, text)) = (start_of(letter), value.unwrap_or((UNUSED, "")));
+            let entry = (dynamic..).step_by(16).find(|at| entry_at(at + 8) == (start - strings) as u64).unwrap();
+            bytes[entry..][..8].copy_from_slice(&tag.to_le_bytes());
+            bytes[start..][..SLOT].fill(0);
+            bytes[start..][..text.len()].copy_from_slice(text.as_bytes());
+        }
+        bytes
+    }
+}
+
+struct Tree {
+    rng: Rng,
+    top: String,
+}
+
+impl Tree {
+    fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn name(&mut self) -> String {
+        format!("{}{}", self.one_of(&STEMS), self.one_of(&[".so", ".so.1", ".so.1"]))
+    }
+
+    fn request(&mut self) -> String {
+        let dir = self.one_of(&DIRS[..3]);
+        match self.rng.u8(..10) {
+            0 => format!("{}/{dir}/{}", self.top.clone(), self.name()),
+            1 => format!("{dir}/{}", self.name()),
+            _ => self.name(),
+        }
+    }
+
+    fn search_path(&mut self) -> String {
+        let entry = |tree: &mut Self| {
+            let dir = tree.one_of(&DIRS[..3]);
+            match tree.rng.u8(..16) {
+                0 => String::new(),
+                1 => dir.to_owned(),
+                2 => "$ORIGIN".to_owned(),
+                3 => format!("${{ORIGIN}}/../{dir}"),
+                4 => format!("{}/a/$LIB", tree.top),
+                5 => format!("{}/$PLATFORM", tree.top),
+                6 => format!("{}/none", tree.top),
+                _ => format!("{}/{dir}", tree.top),
+            }
+        };
+        (0..self.rng.usize(1..4)).map(|_| entry(self)).collect::<Vec<_>>().join(":")
+    }
+
+    fn elf(&mut self, template: &Template, soname: Option<&str>, needs_in_ten: u8) -> Vec<u8> {
+        use goblin::elf::dynamic::{DT_RPATH, DT_RUNPATH};
+        let needs = [(); 2].map(|()| (self.rng.u8(..10) < needs_in_ten).then(|| self.name()));
+        let path = self.one_of(&[None, Some(DT_RPATH), Some(DT_RUNPATH)]).map(|tag| (tag, self.search_path()));
+        template.fill(
+            soname,
+            [needs[0].as_deref(), needs[1].as_deref()],
+            path.as_ref().map(|(tag, list)| (*tag, list.as_str())),
+        )
+    }
+
+    fn plant(&mut self, library: &Template, is_glibc: bool) {
+        let places = DIRS.into_iter().chain([".", "x86_64", "haswell"]);
+        let places: Vec<_> = places.map(|dir| Path::new(&self.top).join(dir)).collect();
+        places.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        let mut files = Vec::new();
+        for _ in 0..self.rng.usize(10..40) {
+            let (name, range) = (self.name(), self.one_of(&[3, 3, places.len()]));
+            let path = places[self.rng.usize(..range)].join(&name);
+            let soname = [None, Some(name), Some(self.name())][self.one_of(&[0, 1, 1, 1, 2])].clone();
+            let mut bytes = self.elf(library, soname.as_deref(), 3);
+            let other = self.rng.choice(&files).cloned().unwrap_or(path.clone());
+            match self.rng.u8(..40) {
+                _ if path.symlink_metadata().is_ok() => {}
+                0 => fs::write(&path, "").unwrap(),
+                1 => fs::write(&path, "INPUT(-lother) /* a linker script, as development packages install */ \n")
+                    .unwrap(),
+                2 => symlink("gone", &path).unwrap(),
+                3 => symlink(&path, &path).unwrap(),
+                4 => fs::create_dir(&path).unwrap(),
+                // musl does not check the processor, and would run the file.
+                5 if is_glibc => {
+                    bytes[18] = goblin::elf::header::EM_AARCH64 as u8;
+                    fs::write(&path, bytes).unwrap();
+                }
+                6..12 => symlink(other, &path).unwrap(),
+                12..15 if other != path => fs::hard_link(other, &path).unwrap(),
+                _ => {
+                    fs::write(&path, bytes).unwrap();
+                    files.push(path);
+                }
+            }
+        }
+    }
+}
+
+/// Whether the loader's message blames what the model blames.
+fn agrees(failure: &Failure, message: &str) -> bool {
+    let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
+    match &failure.cause {
+        Cause::Unusable { path, .. } if says(&["file too short", "invalid ELF header", "cannot read file data"]) => {
+            message.contains(&format!("{path}:"))
+        }
+        Cause::Unusable { .. } => says(&[&failure.name]) && says(&["Exec format error", "Is a directory"]),
+        _ => says(&[&failure.name]) && says(&["No such file", "Too many levels", "Symbolic link loop"]),
+    }
+}
+
+fn compare(linker: &Linker, opens: &[(Option<usize>, String)], output: &str) -> Result<(), String> {
+    let (mut linker, mut handles, mut lines) = (linker.clone(), Vec::new(), output.lines());
+    for (caller, name) in opens {
+        let caller = caller.and_then(|index| handles[index]).unwrap_or(PROGRAM);
+        let (predicted, line) =
+            (linker.open(Request::dlopen(name, caller), libc::RTLD_NOW), lines.next().unwrap_or(""));
+        match predicted {
+            Ok(steps) if linker.objects[steps[0].object].hit.path == line => handles.push(Some(steps[0].object)),
+            Err(failure) if line.starts_with("failed ") && agrees(&failure, line) => handles.push(None),
+            Ok(steps) => return Err(format!("{name}: predicted {}", linker.objects[steps[0].object].hit.path)),
+            Err(failure) => return Err(format!("{name}: predicted {} {:?}", failure.name, failure.cause)),
+        }
+    }
+    let is_planted = |path: &&str| STEMS.iter().any(|stem| base_name(path).starts_with(&format!("{stem}.")));
+    let real: Vec<_> = lines.filter_map(|line| line.strip_prefix("map ")).filter(is_planted).collect();
+    let predicted: Vec<_> = linker.objects.iter().map(|object| object.hit.path.as_str()).filter(is_planted).collect();
+    if real == predicted { Ok(()) } else { Err(format!("predicted the link map {predicted:?}")) }
+}
+
+fn run_trees(compiler: &str) {
+    let work = tempfile::tempdir().unwrap();
+    let library = Template::build(compiler, work.path(), LIBRARY_SOURCE, &["-shared", "-fPIC", "-nostdlib"]);
+    let program = Template::build(compiler, work.path(), PROGRAM_SOURCE, &[]);
+    let trees = std::env::var("AGREEMENT_TREES").map_or(QUICK_TREES, |count| count.parse().unwrap());
+    let (mut disagreements, mut wins, mut failures) = (Vec::new(), 0, 0);
+    for seed in 0..trees {
+        let dir = tempfile::tempdir_in(work.path()).unwrap();
+        let mut tree = Tree { rng: Rng::with_seed(seed), top: dir.path().to_str().unwrap().to_owned() };
+        tree.plant(&library, compiler == "gcc");
+        // Another thread's fork could hold a file that this one wrote open, and it could then not be run.
+        let (draft, path) = (format!("{}/draft", tree.top), format!("{}/c/program", tree.top));
+        fs::write(&draft, tree.elf(&program, None, 2)).unwrap();
+        assert!(Command::new("install").args([&draft, &path]).status().unwrap().success());
+
+        let env: Env =
+            (tree.rng.u8(..4) > 0).then(|| ("LD_LIBRARY_PATH".to_owned(), tree.search_path())).into_iter().collect();
+        let opens: Vec<_> =
+            (0..6).map(|at| ((at > 0 && tree.rng.bool()).then(|| tree.rng.usize(..at)), tree.request())).collect();
+        let word = |(caller, name): &(Option<usize>, String)| {
+            format!("{}:{name}", caller.map_or("-".to_owned(), |it| it.to_string()))
+        };
+        let real =
+            Command::new(&path).args(opens.iter().map(word)).env_clear().envs(&env).current_dir(&dir).output().unwrap();
+        let (output, errors) = (String::from_utf8(real.stdout).unwrap(), String::from_utf8(real.stderr).unwrap());
+        wins += output.lines().take(opens.len()).filter(|line| !line.starts_with("failed ")).count();
+        failures += output.matches("failed ").count();
+
+        let root = Root::this_machine();
+        let verdict =
+            with_started(&root, &root.library(&path).unwrap(), &env, &tree.top, |linker, start| match start {
+                Ok(_) => compare(linker, &opens, &output),
+                Err(failure) if agrees(&failure, errors.lines().next().unwrap_or("")) => Ok(()),
+                Err(failure) => Err(format!("predicted no start: {} {:?}", failure.name, failure.cause)),
+            });
+        disagreements.extend(
+            verdict.unwrap().err().map(|why| format!("seed {seed}: {why}\n{env:?} {opens:?}\n{output}{errors}")),
+        );
+    }
+    assert!(
+        disagreements.is_empty(),
+        "{} of {trees} trees:\n{}",
+        disagreements.len(),
+        disagreements[..disagreements.len().min(5)].join("\n")
+    );
+    println!("{trees} trees agree: {wins} opens that worked, {failures} that failed");
+    assert!(wins as u64 > trees && failures as u64 > trees, "the trees are too easy or too hard");
+}
+
+#[test]
+fn the_model_agrees_with_glibc() {
+    run_trees("gcc");
+}
+
+#[test]
+fn the_model_agrees_with_musl() {
+    run_trees("musl-gcc");
+}
