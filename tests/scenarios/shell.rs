@@ -22,7 +22,7 @@ pub struct Outcome {
 
 pub struct Shell {
     dir: TempDir,
-    /// The `export` lines so far.
+    /// The `export` and `source` lines so far.
     exports: String,
 }
 
@@ -39,7 +39,7 @@ impl Shell {
     pub fn set_up(&mut self, command: &str) -> Result<()> {
         let outcome = self.run(command)?;
         ensure!(outcome.status == 0, "status {}: {}", outcome.status, outcome.output);
-        if command.starts_with("export ") {
+        if command.starts_with("export ") || command.starts_with("source ") {
             self.exports += &format!("{command}\n");
         }
         Ok(())
@@ -58,6 +58,10 @@ impl Shell {
             .env("PATH", format!("{}:/usr/bin:/bin:/usr/sbin:/sbin", self.path("bin").display()))
             .envs([("T", self.dir.path()), ("HOME", self.dir.path()), ("REPOSITORY", repository)])
             .env("DEPS", dependencies::folder()?)
+            .envs(
+                ["PATH", "LD_LIBRARY_PATH"]
+                    .map(|name| (format!("OWN_{name}"), std::env::var_os(name).unwrap_or_default())),
+            )
             .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
             .current_dir(self.dir.path())
             .stdin(Stdio::null())
