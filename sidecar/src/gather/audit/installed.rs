@@ -1,6 +1,6 @@
 //! The tree that the inputs make together, and the loader that each binary in it would meet.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::input::Files as Input;
@@ -142,7 +142,7 @@ impl Installed {
     }
 
     fn list(&mut self, is_lone: &[bool]) {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         for (path, entry) in self.overlay.entries().iter().filter(|(_, entry)| !matches!(entry.what, What::Dir)) {
             if is_library_name(path) {
                 self.by_stem.entry(stem(path).to_owned()).or_default().push(path.clone());
@@ -151,7 +151,8 @@ impl Installed {
             if is_library_name(path) && !is_lone[package] {
                 self.library_names.push(path.clone());
             }
-            if base_name(path).starts_with("ld-") && is_library_name(path) && !is_lone[package] {
+            let is_loader = base_name(path).starts_with("ld-") && is_library_name(path);
+            if is_loader && self.is_whole_system && !is_lone[package] {
                 self.packages[package].standing = Standing::Installed;
             }
             match &entry.what {

@@ -14,8 +14,10 @@ const GLIBC_LAYERS: [&str; 3] = ["gcompat", "libc6-compat", "so:libgcompat.so.0"
 
 pub fn all(tree: &Installed, requests: &[Request]) -> Vec<Obstacle> {
     let of_binary = |binary: &Binary| {
-        let file = |_| Some(tree.root.library(&binary.path).ok()?.file.clone());
-        let obstacle = |kind| Some(Obstacle { file: file(())?, kind, opened_by: None, linked_by: None });
+        let obstacle = |kind| {
+            let file = tree.root.library(&binary.path).ok()?.file.clone();
+            Some(Obstacle { file, kind, opened_by: None, linked_by: None })
+        };
         kinds(tree, binary).into_iter().filter_map(obstacle).collect::<Vec<_>>()
     };
     let mut obstacles: Vec<_> = tree.binaries.par_iter().flat_map_iter(of_binary).collect();
@@ -36,17 +38,13 @@ pub fn all(tree: &Installed, requests: &[Request]) -> Vec<Obstacle> {
 fn kinds(tree: &Installed, binary: &Binary) -> Vec<ObstacleKind> {
     let library = &binary.survey.library;
     if let Some(defect) = library.defect {
-        return is_library_name(&binary.path)
-            .then(|| ObstacleKind::Damaged { defect: defect.to_string() })
-            .into_iter()
-            .collect();
+        let damaged = ObstacleKind::Damaged { defect: defect.to_string() };
+        return Vec::from_iter(is_library_name(&binary.path).then_some(damaged));
     }
     let is_library = library.linkage.kind == Kind::Library && library.linkage.interpreter.is_none();
     if !tree.meets_musl(binary) {
-        return (is_library && library.linkage.executable_stack)
-            .then_some(ObstacleKind::ExecutableStack)
-            .into_iter()
-            .collect();
+        let wants_it = is_library && library.linkage.executable_stack;
+        return Vec::from_iter(wants_it.then_some(ObstacleKind::ExecutableStack));
     }
     let read_again = |linker: &mut Linker| {
         let library = &linker.objects[PROGRAM].hit.library;

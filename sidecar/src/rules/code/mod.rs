@@ -14,14 +14,9 @@ where
     O: IntoIterator<Item = Outcome>,
 {
     let of_carrier = |carrier: &Carrier| {
-        let vendor = carrier.images.first().map(|image| image.vendor);
-        let outcomes: Vec<_> = vendor
-            .into_iter()
-            .flat_map(|vendor| {
-                judge(carrier).into_iter().map(move |it| it.map(|finding| finding.file(&carrier.path).vendor(vendor)))
-            })
-            .collect();
-        if vendor.is_some() { outcomes } else { unread(carrier).into_iter().collect() }
+        let Some(image) = carrier.images.first() else { return Vec::from_iter(unread(carrier)) };
+        let about_it = |outcome: Outcome| outcome.map(|finding| finding.file(&carrier.path).vendor(image.vendor));
+        judge(carrier).into_iter().map(about_it).collect()
     };
     snapshot.device_code.iter().flat_map(|code| &code.carriers).flat_map(of_carrier).collect()
 }

@@ -1,14 +1,14 @@
 //! `debugger-version-mismatch` when auditing: a dbgapi that works with none of the runtimes beside it.
 
-use crate::rules::Outcome;
 use crate::rules::debugger::debugger_version_mismatch::dbgapi_against_runtime;
+use crate::rules::{Finding, Outcome};
 use crate::snapshot::{Dbgapi, File, Found, Snapshot, Via};
 
 pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     let Some(packages) = &snapshot.packages else { return Vec::new() };
     let against = |dbgapi: &Dbgapi, file: &File| {
         let runtime = Found { path: file.real_path.clone(), file: file.clone(), via: Via::Path };
-        let name_packages = |finding: crate::rules::Finding| {
+        let name_packages = |finding: Finding| {
             finding.shipped(packages, &file.real_path).shipped(packages, &dbgapi.found.file.real_path)
         };
         dbgapi_against_runtime(dbgapi, &runtime).map(name_packages)
