@@ -1,0 +1,109 @@
+"""What the shim costs a traced program."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from inputs import MOST_LIBRARIES, SCIPY, Inputs
+from measure import Command, Run, Series, interleave, run
+from table import Figure, Row, milliseconds, ratio, ratios
+
+UNTRACED, SHIM, EMPTY = "untraced", "shim", "an empty preload"
+Words = Sequence[str | Path]
+
+
+def written(result: Run) -> bytes:
+    return b"".join(path.read_bytes() for path in result.folder.iterdir())
+
+
+def traced(inputs: Inputs, words: Words, event: bytes, at_least: int) -> Command:
+    variables = {"LD_PRELOAD": str(inputs.shim()), "GPUWHY_DIR": "."}
+    return Command(words, variables, check=lambda result: written(result).count(event) >= at_least)
+
+
+def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Command]:
+    """Every tracer writes into the run's own folder. The shim's log must list at least `objects` libraries."""
+    gdb = ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "set startup-with-shell off", "-ex", "run", "--args"]
+    return {
+        UNTRACED: Command(words),
+        SHIM: traced(inputs, words, b'"e":"object"', objects),
+        EMPTY: Command(words, {"LD_PRELOAD": str(inputs.empty_preload())}),
+        "`LD_DEBUG=files`": Command(words, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
+        "strace": Command(["strace", "-f", "-e", "trace=file", "-o", "log", *words]),
+        "gdb": Command([*gdb, *words]),
+    }
+
+
+def beside(series: dict[str, Series], base: str) -> str:
+    others = {name: runs for name, runs in series.items() if name not in (base, SHIM)}
+    return f"{base} {milliseconds(series[base]).show(' ms')}; {ratios(others, series[base])}"
+
+
+def opening(inputs: Inputs, count: int, times: int = 1) -> Words:
+    return [inputs.program("open_each"), inputs.small_libraries(), str(count), str(times)]
+
+
+def libraries(inputs: Inputs) -> Iterator[Row]:
+    few = interleave(contenders(inputs, opening(inputs, 500), objects=500), seconds=12)
+    cost = ratio(few[SHIM], few[UNTRACED])
+    peers = [ratio(runs, few[UNTRACED]).median for name, runs in few.items() if name not in (UNTRACED, SHIM, EMPTY)]
+    is_met = cost.median <= 1.10 and cost.median < min(peers)
+    yield Row("shim, 500 libraries", cost.show("×"), "1.10×, and ahead of every peer", is_met, beside(few, UNTRACED))
+
+    many = interleave(contenders(inputs, opening(inputs, MOST_LIBRARIES), objects=MOST_LIBRARIES), seconds=25)
+    cost_of_many = ratio(many[SHIM], many[UNTRACED])
+    is_met = cost_of_many.median <= cost.median
+    yield Row("shim, 5,000 libraries", cost_of_many.show("×"), "no worse than at 500", is_met, beside(many, UNTRACED))
+
+
+def start_up(inputs: Inputs, name: str, words: Words, *, objects: int, seconds: float) -> Row:
+    series = interleave(contenders(inputs, words, objects=objects), seconds)
+    cost = ratio(series[SHIM], series[UNTRACED])
+    return Row(f"shim, {name}", cost.show("×"), "1.02×", cost.median <= 1.02, beside(series, UNTRACED))
+
+
+def python(inputs: Inputs) -> Iterator[Row]:
+    yield start_up(inputs, "Python importing NumPy and SciPy", inputs.python(SCIPY), objects=100, seconds=55)
+
+
+def julia(inputs: Inputs) -> Iterator[Row]:
+    words: Words = [inputs.components / "julia/bin/julia", "--startup-file=no", "-e", "1"]
+    yield start_up(inputs, "Julia starting", words, objects=20, seconds=25)
+
+
+def processes(inputs: Inputs) -> Iterator[Row]:
+    commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=4000)
+    # gdb would follow one process of the thousand.
+    del commands["gdb"]
+    series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=25)
+    cost = ratio(series[SHIM], series[EMPTY])
+    is_met = cost.median <= 1.15
+    yield Row("shim, 1,000 short processes", cost.show("×"), "1.15× an empty preload", is_met, beside(series, EMPTY))
+
+
+def reopenings(inputs: Inputs) -> Iterator[Row]:
+    words, sizes = opening(inputs, 1, times=1_000_000), []
+
+    def counts_them_all(result: Run) -> bool:
+        sizes.append(len(written(result)))
+        # The first request loads the library, and is not one of the repeats.
+        return b'"count":999999' in written(result)
+
+    command = Command(words, {"LD_PRELOAD": str(inputs.shim()), "GPUWHY_DIR": "."}, check=counts_them_all)
+    series = interleave({UNTRACED: Command(words), SHIM: command}, seconds=5)
+    result = f"a log of {max(sizes) / 1000:.1f} KB; {milliseconds(series[SHIM]).show(' ms')}"
+    untraced = f"untraced {milliseconds(series[UNTRACED]).show(' ms')}"
+    yield Row("shim, a million reopenings", result, "a log under 16 KB", max(sizes) < 16_000, untraced)
+
+
+def size(inputs: Inputs) -> Iterator[Row]:
+    commands = contenders(inputs, [*opening(inputs, 500), "/proc/self/smaps_rollup"], objects=500)
+
+    def resident(name: str) -> float:
+        (kibibytes,) = re.findall(r"^Rss: +(\d+) kB", run(commands[name]).output, re.MULTILINE)
+        return int(kibibytes) * 1.024
+
+    more = Figure.of(resident(SHIM) - resident(UNTRACED) for _ in range(41))
+    on_disk = inputs.shim().stat().st_size / 1000
+    result = f"{on_disk:.0f} KB on disk; {more.show(' KB')} more resident"
+    yield Row("shim, size, with 500 libraries", result, "64 KB; 256 KB", on_disk < 64 and more.median < 256)

@@ -1,0 +1,97 @@
+"""What the commands cost."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from inputs import SCIPY, TREE_FILES, Inputs
+from measure import Command, interleave, peak_megabytes, run
+from table import Figure, Row, milliseconds, ratio, ratios
+
+# 1 is an error finding, which a machine with no GPU gives.
+JUDGED = (0, 1)
+
+
+def after_exit(inputs: Inputs) -> Iterator[Row]:
+    driver = inputs.driver_folder() / "libcuda.so.1"
+    paths = [driver, inputs.components / "cuda-12.9/lib/libnvrtc.so.12", *inputs.huge_libraries()]
+    program = inputs.python(f"{SCIPY}, ctypes; [ctypes.CDLL(path) for path in {list(map(str, paths))}]; print('loaded')")
+    start: list[str | Path] = [inputs.gpuwhy, "run", "--debugger", inputs.cuda_gdb()]
+    rest: list[str | Path] = ["--", inputs.program("stamp_exit"), *program]
+    command = Command([*start, *rest], check=lambda it: it.output.startswith("loaded\n") and str(driver) in it.output)
+
+    report = json.loads(run(Command([*start, "--format=json", *rest])).output.split("\n", 2)[2])
+    count = max(len({load["real_path"] for load in it["loads"] if load["ok"]}) for it in report["processes"])
+    runs = interleave({"run": command}, seconds=10)["run"].values()
+    delay = Figure.of(1000 * (result.ended_at - float(result.output.split("\n")[1])) for result in runs)
+    memory = peak_megabytes(command)
+    work = f"`run`, from exit to report: {count} libraries, two of 600 MB"
+    yield Row(work, f"{delay.show(' ms')}; {memory:.0f} MB", "50 ms; 30 MB", delay.median < 50 and memory < 30)
+
+
+def audit(inputs: Inputs) -> Iterator[Row]:
+    tree = inputs.elf_tree()
+    files = sorted(tree.glob("*/*"))
+    commands = {
+        "gpuwhy": Command([inputs.gpuwhy, "audit", tree], check=lambda result: "passed" in result.output),
+        "libtree": Command(["libtree", *files], check=lambda result: result.output.count(str(tree)) >= TREE_FILES),
+        # Debian's Python has the ELF module that lddtree needs.
+        "lddtree": Command(["/usr/bin/python3", "/usr/bin/lddtree", *files]),
+    }
+    series = interleave(commands, seconds=8)
+    own = series.pop("gpuwhy")
+    is_met = ratio(series["lddtree"], own).median >= 10 and ratio(series["libtree"], own).high >= 1
+    target = "lddtree 10×; libtree 1×"
+    yield Row("`audit`, 5,000 ELF files", milliseconds(own).show(" ms"), target, is_met, ratios(series, own))
+
+
+def log(inputs: Inputs) -> Iterator[Row]:
+    def explain(path: Path) -> Command:
+        return Command([inputs.gpuwhy, "log", path], statuses=[1], check=lambda result: "error[" in result.output)
+
+    small, large = inputs.debugger_log(40), inputs.debugger_log(400)
+    series = interleave({"gpuwhy": explain(large), "`grep -ci error`": Command(["grep", "-ci", "error", large])}, 6)
+    own = series.pop("gpuwhy")
+    speed = Figure.of(large.stat().st_size / 1e6 / result.seconds for result in own.values())
+    memory, memory_of_small = peak_megabytes(explain(large)), peak_megabytes(explain(small))
+    result = f"{speed.show(' MB/s')}; {memory:.0f} MB, and {memory_of_small:.0f} MB for a tenth"
+    is_met = speed.median >= 200 and memory < 1.25 * memory_of_small
+    yield Row("`log`, 400 MB", result, "200 MB/s, in constant memory", is_met, ratios(series, own))
+
+
+def merge(inputs: Inputs) -> Iterator[Row]:
+    other_runtime = inputs.components / "rocr-6.3.3/lib/libhsa-runtime64.so.1"
+    for name, imports in [("Python with ROCr", "import ctypes"), ("the same with SciPy", f"{SCIPY}, ctypes")]:
+        usual, odd = (
+            inputs.recording(inputs.python(f"{imports}; ctypes.CDLL('{runtime}')"))
+            for runtime in ["libhsa-runtime64.so.1", other_runtime]
+        )
+        folders = {count: inputs.ranks(count, usual, odd) for count in [1000, 10_000]}
+        few, many = (merging(inputs, folder, odd_rank=count - 1) for count, folder in folders.items())
+        series = interleave({"few": few, "many": many}, seconds=6)
+        time, memory, growth = milliseconds(series["many"]), peak_megabytes(many), ratio(series["many"], series["few"])
+        yield Row(
+            f"`report`, 10,000 ranks of {name}, {len(usual) / 1000:.0f} KB each",
+            f"{time.show(' ms')}; {memory:.0f} MB; {growth.show('×')} the time of 1,000",
+            "5 s; 200 MB; linear (12×)",
+            time.median < 5000 and memory < 200 and growth.median <= 12,
+            f"1,000 ranks {milliseconds(series['few']).show(' ms')} and {peak_megabytes(few):.0f} MB",
+        )
+        for folder in folders.values():
+            shutil.rmtree(folder)
+
+
+def merging(inputs: Inputs, folder: Path, odd_rank: int) -> Command:
+    return Command([inputs.gpuwhy, "report", folder], statuses=JUDGED, check=lambda it: f"rank {odd_rank}" in it.output)
+
+
+def doctor(inputs: Inputs) -> Iterator[Row]:
+    command = Command(
+        [inputs.gpuwhy, "doctor", "--debugger", inputs.cuda_gdb()],
+        {"LD_LIBRARY_PATH": str(inputs.driver_folder())},
+        JUDGED,
+        check=lambda result: "libcuda.so" in result.output,
+    )
+    time = milliseconds(interleave({"doctor": command}, seconds=2)["doctor"])
+    yield Row("`doctor`, with cuda-gdb, the CUDA driver and ROCr", time.show(" ms"), "1 s", time.median < 1000)
