@@ -197,15 +197,15 @@ extern "C" fn open_for_sidecar(path: *const c_char, flags: u32) {
     arch::enter!(handle)
 }
 
-fn has_request_to_end() -> bool {
-    requests::may_be_running_in_this_thread() && trace::has_own_log()
+fn awaits_outcome() -> bool {
+    requests::may_await_outcome_in_this_thread() && trace::has_own_log()
 }
 
 /// Usually the first call after a load, and so the first chance to see an object that has no `_init`.
 fn on_dlsym(call: &mut Call, real: &Real) -> Option<usize> {
     if trace::is_on() {
         divert_c_library();
-        if has_request_to_end() {
+        if awaits_outcome() {
             trace::with_objects(|trace| trace.requests.end_own(call, &mut trace.log.text));
         }
     }
@@ -214,7 +214,7 @@ fn on_dlsym(call: &mut Call, real: &Real) -> Option<usize> {
 
 /// Makes the program's call for it, since the text can be had only once. `dlerror` does not care who calls it.
 fn on_dlerror(call: &mut Call, real: &Real) -> Option<usize> {
-    if !trace::is_on() || !has_request_to_end() {
+    if !trace::is_on() || !awaits_outcome() {
         return real.next();
     }
     // SAFETY: the address is that of a `dlerror`.
@@ -238,7 +238,7 @@ fn on_dlerror(call: &mut Call, real: &Real) -> Option<usize> {
 /// The `_init` of nearly every glibc object calls this, after relocation and before its constructors.
 fn on_gmon_start(call: &mut Call, real: &Real) -> Option<usize> {
     if trace::is_on() {
-        trace::initialising(call.return_address);
+        trace::initialising(call);
     }
     real.next()
 }

@@ -31,6 +31,11 @@ impl Reader {
         Self { good_pages: [usize::MAX; 2] }
     }
 
+    /// For a reader that knows `address` to be in use.
+    pub fn trusting(address: usize) -> Self {
+        Self { good_pages: [address & !(SMALLEST_PAGE - 1), usize::MAX] }
+    }
+
     pub fn can_read(&mut self, address: usize) -> bool {
         let page = address & !(SMALLEST_PAGE - 1);
         is_lasting(address) || page == self.good_pages[0] || self.ask_about(page)

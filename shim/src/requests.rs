@@ -1,6 +1,6 @@
 //! Calls to `dlopen`, `dlmopen` and `dlclose`: which are still running, and which only repeat an earlier one.
 
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::arch::{self, Call};
 use crate::json::Text;
@@ -41,7 +41,7 @@ struct Running {
     is_open: bool,
     /// It was only counted, against this entry of `Requests::remembered`.
     repeats: Option<usize>,
-    /// It has reached its constructors.
+    /// It has reached its constructors, and so can no longer fail.
     is_mapped: bool,
     /// It went to a wrapper, and has not come back through the C library's symbol yet.
     is_in_wrapper: bool,
@@ -50,7 +50,7 @@ struct Running {
 impl Running {
     /// Judged from a later call by the same thread: the stack has unwound, or no longer holds the return address.
     fn is_over(&self, later: &Call) -> bool {
-        let mut reader = Reader::new();
+        let mut reader = Reader::trusting(core::ptr::from_ref(later).addr());
         // musl and some wrappers keep no frame records.
         let first_record = later.frame_record().filter(|_| !imports::is_musl() && !self.is_in_wrapper);
         let is_live = first_record.and_then(|record| self.is_in_frame_records(record, &mut reader));
@@ -76,19 +76,21 @@ impl Running {
     }
 }
 
-/// One bit for each class of threads, set while one of them has a running call. It spares `dlsym` the lock.
-static BUSY_THREADS: AtomicU64 = AtomicU64::new(0);
+/// One bit for each class of threads, set while one of them has a running call that is not known to be mapped.
+/// It spares `dlsym` and `dlerror` the lock.
+static WAITING_THREADS: AtomicU64 = AtomicU64::new(0);
+static ANY_RUNNING: AtomicBool = AtomicBool::new(false);
 
 fn thread_bit(thread: usize) -> u64 {
     1 << ((thread as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
 }
 
 pub fn any_may_be_running() -> bool {
-    BUSY_THREADS.load(Relaxed) != 0
+    ANY_RUNNING.load(Relaxed)
 }
 
-pub fn may_be_running_in_this_thread() -> bool {
-    BUSY_THREADS.load(Relaxed) & thread_bit(arch::thread_pointer()) != 0
+pub fn may_await_outcome_in_this_thread() -> bool {
+    WAITING_THREADS.load(Relaxed) & thread_bit(arch::thread_pointer()) != 0
 }
 
 pub enum Recorded {
@@ -114,7 +116,7 @@ impl Requests {
         self.running.abandon();
         self.remembered.abandon();
         self.names.abandon();
-        BUSY_THREADS.store(0, Relaxed);
+        self.publish();
     }
 
     fn name_of(&self, entry: &Remembered) -> Option<&[u8]> {
@@ -161,7 +163,7 @@ impl Requests {
             is_mapped: false,
             is_in_wrapper: false,
         });
-        BUSY_THREADS.store(BUSY_THREADS.load(Relaxed) | thread_bit(arch::thread_pointer()), Relaxed);
+        self.publish();
         recorded
     }
 
@@ -217,9 +219,12 @@ impl Requests {
         self.running.iter_mut().rfind(|running| running.thread == arch::thread_pointer())
     }
 
-    pub fn mark_mapped(&mut self) {
-        if let Some(running) = self.innermost().filter(|running| running.is_open) {
+    /// `init` comes from an object's `_init`. The C library may be loading that for itself, after a request that failed.
+    pub fn mark_mapped(&mut self, init: &Call) {
+        let is_its_load = |running: &&mut Running| running.is_open && !running.is_mapped && !running.is_over(init);
+        if let Some(running) = self.innermost().filter(is_its_load) {
             running.is_mapped = true;
+            self.publish();
         }
     }
 
@@ -239,12 +244,13 @@ impl Requests {
         })
     }
 
-    /// Ends this thread's calls that cannot be running during `call`. Returns whether its latest was a logged request.
+    /// Ends this thread's calls that cannot be running during `call`. Returns whether its latest was a logged request
+    /// that may have failed.
     #[inline(never)]
     pub fn end_own(&mut self, call: &Call, text: &mut Text) -> bool {
         let is_own = |running: &Running| running.thread == arch::thread_pointer();
-        let is_logged_request = |running: &Running| running.is_open && running.repeats.is_none();
-        let latest = self.innermost().filter(|running| is_logged_request(running)).map(|running| running.seq);
+        let may_have_failed = |running: &Running| running.is_open && running.repeats.is_none() && !running.is_mapped;
+        let latest = self.innermost().filter(|running| may_have_failed(running)).map(|running| running.seq);
         self.end(text, &|running| is_own(running) && running.is_over(call));
         latest.is_some() && self.innermost().map(|running| running.seq) != latest
     }
@@ -273,7 +279,14 @@ impl Requests {
             running.thread = ENDED;
         }
         self.running.retain(|running| running.thread != ENDED);
-        BUSY_THREADS.store(self.running.iter().fold(0, |bits, running| bits | thread_bit(running.thread)), Relaxed);
+        self.publish();
+    }
+
+    /// For the hooks that look before they lock.
+    fn publish(&self) {
+        let waiting = self.running.iter().filter(|running| !running.is_mapped);
+        WAITING_THREADS.store(waiting.fold(0, |bits, running| bits | thread_bit(running.thread)), Relaxed);
+        ANY_RUNNING.store(!self.running.is_empty(), Relaxed);
     }
 }
 

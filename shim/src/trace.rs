@@ -3,6 +3,7 @@
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Release};
 
+use crate::arch::Call;
 use crate::hooks::{DLOPEN, DLSYM};
 use crate::imports::{self, AT_SECURE};
 use crate::json::Text;
@@ -132,17 +133,17 @@ extern "C" fn under_loader_lock() -> usize {
     under_loader_lock as *const () as usize
 }
 
-/// The constructors of the object that holds `address` are about to run.
-pub fn initialising(address: usize) {
-    with_link_map(Some(address), |_| ());
+/// `init` comes from an object whose constructors are about to run.
+pub fn initialising(init: &Call) {
+    with_link_map(Some(init), |_| ());
 }
 
 /// On glibc, only for a thread that is alone, or that the loader is running constructors in.
-fn with_link_map<R>(initialising: Option<usize>, action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
+fn with_link_map<R>(init: Option<&Call>, action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
     // The loader's locks always come before the shim's.
     let limit = if imports::is_musl() { link_map::count_settled_on_musl() } else { UNLIMITED };
     TRACE.with(sys::pid(), |trace, held| {
-        trace.catch_up(held, limit, initialising);
+        trace.catch_up(held, limit, init);
         let result = action(trace);
         trace.log.flush(&held.signals);
         result
@@ -192,7 +193,8 @@ impl Trace {
     }
 
     #[inline(never)]
-    fn catch_up(&mut self, held: &Held, limit: usize, initialising: Option<usize>) {
+    fn catch_up(&mut self, held: &Held, limit: usize, init: Option<&Call>) {
+        let initialising = init.map(|init| init.return_address);
         if OWNER.load(Acquire) != held.pid {
             self.begin_log(held, limit, false);
         }
@@ -210,9 +212,9 @@ impl Trace {
             self.requests.forget(text);
             self.objects.apply(&changes, initialising.map(|_| sys::tid()), text);
         }
-        if let Some(address) = initialising {
-            self.objects.mark_initialised(address);
-            self.requests.mark_mapped();
+        if let Some(init) = init {
+            self.objects.mark_initialised(init.return_address);
+            self.requests.mark_mapped(init);
         }
         if self.requests.is_due_for_sweep() {
             self.requests.end_in_dead_threads(text);
