@@ -8,7 +8,8 @@ from inputs import MOST_LIBRARIES, SCIPY, Inputs
 from measure import Command, Run, Series, interleave, run
 from table import Figure, Row, milliseconds, ratio, ratios
 
-UNTRACED, SHIM, EMPTY = "untraced", "shim", "an empty preload"
+UNTRACED, SHIM, EMPTY, FLOOR = "untraced", "shim", "an empty preload", "two appends"
+LD_DEBUG, STRACE, GDB = PEERS = "`LD_DEBUG=files`", "strace", "gdb"
 Words = Sequence[str | Path]
 
 
@@ -28,9 +29,10 @@ def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Comma
         UNTRACED: Command(words),
         SHIM: traced(inputs, words, b'"e":"object"', objects),
         EMPTY: Command(words, {"LD_PRELOAD": str(inputs.empty_preload())}),
-        "`LD_DEBUG=files`": Command(words, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
-        "strace": Command(["strace", "-f", "-e", "trace=file", "-o", "log", *words]),
-        "gdb": Command([*gdb, *words]),
+        FLOOR: Command(words, {"LD_PRELOAD": str(inputs.two_appends()), "GPUWHY_DIR": "."}),
+        LD_DEBUG: Command(words, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
+        STRACE: Command(["strace", "-f", "-e", "trace=file", "-o", "log", *words]),
+        GDB: Command([*gdb, *words]),
     }
 
 
@@ -46,7 +48,7 @@ def opening(inputs: Inputs, count: int, times: int = 1) -> Words:
 def libraries(inputs: Inputs) -> Iterator[Row]:
     few = interleave(contenders(inputs, opening(inputs, 500), objects=500), seconds=12)
     cost = ratio(few[SHIM], few[UNTRACED])
-    peers = [ratio(runs, few[UNTRACED]).median for name, runs in few.items() if name not in (UNTRACED, SHIM, EMPTY)]
+    peers = [ratio(few[name], few[UNTRACED]).median for name in PEERS]
     is_met = cost.median <= 1.10 and cost.median < min(peers)
     yield Row("shim, 500 libraries", cost.show("×"), "1.10×, and ahead of every peer", is_met, beside(few, UNTRACED))
 
@@ -57,7 +59,10 @@ def libraries(inputs: Inputs) -> Iterator[Row]:
 
 
 def start_up(inputs: Inputs, name: str, words: Words, *, objects: int, seconds: float) -> Row:
-    series = interleave(contenders(inputs, words, objects=objects), seconds)
+    commands = contenders(inputs, words, objects=objects)
+    # These are lost in the noise here, and their time is better spent on more rounds.
+    del commands[EMPTY], commands[FLOOR]
+    series = interleave(commands, seconds)
     cost = ratio(series[SHIM], series[UNTRACED])
     return Row(f"shim, {name}", cost.show("×"), "1.02×", cost.median <= 1.02, beside(series, UNTRACED))
 
@@ -74,7 +79,7 @@ def julia(inputs: Inputs) -> Iterator[Row]:
 def processes(inputs: Inputs) -> Iterator[Row]:
     commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=4000)
     # gdb would follow one process of the thousand.
-    del commands["gdb"]
+    del commands[GDB]
     series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=25)
     cost = ratio(series[SHIM], series[EMPTY])
     is_met = cost.median <= 1.15
