@@ -9,7 +9,7 @@ use clap::{Args, ValueHint};
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
 use crate::formats::recording;
-use crate::gather::caller;
+use crate::gather::{caller, stored};
 use crate::snapshot::{Rank, Snapshot};
 use crate::{launch, text};
 
@@ -74,7 +74,7 @@ impl Recorder {
         if is_in_folder {
             fs::create_dir_all(&path).with_context(|| format!("cannot make the folder {target}"))?;
             path.push(match rank {
-                Some(rank) => format!("rank-{}.json", rank.number),
+                Some(rank) => stored::name_for_rank(rank.number),
                 None if hides_host => format!("run-{}-{}.json", launch::now(), std::process::id()),
                 None => format!("run-{}-{}.json", caller::host_name(), std::process::id()),
             });

@@ -24,18 +24,33 @@ pub fn find(paths: &[String]) -> Result<Stored> {
         if text::to_path(path).is_dir() {
             let entries = std::fs::read_dir(text::to_path(path)).with_context(|| format!("cannot read {path}"))?;
             let mut files: Vec<_> = entries.filter_map(|entry| Some(text::from_os(entry.ok()?.path()))).collect();
-            files.sort();
+            // Ranks come in the order of their numbers.
+            files.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
             let before = stored.recordings.len() + stored.logs.len();
             stored.recordings.extend(files.iter().filter(|file| file.ends_with(".json")).cloned());
             stored.logs.extend(files.into_iter().filter(|file| file.ends_with(".jsonl")));
             ensure!(stored.recordings.len() + stored.logs.len() > before, "{path} holds no recording and no shim log");
-        } else if path.ends_with(".jsonl") && recording(path).is_err() || trace::read_log(path).is_ok() {
+        } else if is_log(path) {
             stored.logs.push(path.clone());
         } else {
             stored.recordings.push(path.clone());
         }
     }
     Ok(stored)
+}
+
+fn is_log(path: &str) -> bool {
+    let is_named_so = || path.ends_with(".jsonl") && recording(path).is_err();
+    rank_in_name(path).is_none() && (is_named_so() || trace::read_log(path).is_ok())
+}
+
+pub fn name_for_rank(rank: u32) -> String {
+    format!("rank-{rank}.json")
+}
+
+/// A recording that cannot be read still says by its name whose it is.
+pub fn rank_in_name(path: &str) -> Option<u32> {
+    text::base_name(path).strip_prefix("rank-")?.strip_suffix(".json")?.parse().ok()
 }
 
 pub fn recording(path: &str) -> Result<Snapshot> {

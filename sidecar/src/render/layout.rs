@@ -6,7 +6,7 @@ use crate::rules::{Layer, Severity};
 use crate::text::count;
 
 pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
-    let mut blocks = Vec::new();
+    let mut blocks = Vec::from_iter(report.cluster.as_ref().map(|cluster| super::cluster::block(cluster, verbose)));
     blocks.extend(report.corrections.as_deref().map(|made| corrections(made, report)));
     blocks.extend(report.differences.iter().flat_map(|all| differences(all, verbose)));
     for finding in &report.findings {

@@ -1,5 +1,6 @@
 //! A report as text, Markdown or JSON.
 
+mod cluster;
 mod debugger_run;
 mod json;
 mod layout;

@@ -27,6 +27,12 @@ pub struct Finding {
     pub files: Vec<NamedFile>,
     /// The processes that have it.
     pub pids: Vec<u32>,
+    /// For many recordings: the ranks that have it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<u32>,
+    /// For many recordings: those with no rank that have it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recordings: Vec<String>,
     /// The findings that follow from this one.
     pub consequences: Vec<Finding>,
     #[serde(skip)]
@@ -85,6 +91,8 @@ impl Finding {
             workaround: workaround(snapshot).filter(|_| finding.correctable && finding.severity > Severity::Note),
             files,
             pids: processes.map(|process| process.pid).collect(),
+            ranks: Vec::new(),
+            recordings: Vec::new(),
             consequences: judged.consequences.iter().map(|consequence| Self::new(snapshot, consequence)).collect(),
             process: process.map(Process::label),
             links,

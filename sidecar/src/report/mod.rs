@@ -1,6 +1,7 @@
 //! What gpuwhy tells the user, as data. The JSON format is these types, so a field keeps its name and meaning.
 
 mod caller;
+pub mod cluster;
 mod comparison;
 mod difference;
 mod finding;
@@ -44,6 +45,10 @@ pub struct Report {
     /// Why the verdict is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// For many recordings: which are alike. `processes` then holds the first run of each group, and `runtimes` and
+    /// `machine` are those of the largest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<cluster::Cluster>,
     /// Root cause first.
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
@@ -95,6 +100,7 @@ impl Report {
             schema: SCHEMA,
             verdict,
             reason: reason.filter(|_| verdict == Verdict::Unknown),
+            cluster: None,
             findings,
             not_checked: judgement
                 .not_checked
@@ -110,7 +116,7 @@ impl Report {
             corrected: None,
             logs: snapshot.transcripts.iter().map(Log::new).collect(),
             probe: Probe::new(snapshot, judgement),
-            processes: snapshot.processes.iter().map(Process::new).collect(),
+            processes: snapshot.processes.iter().map(|process| Process::new(process, snapshot.origin.rank)).collect(),
             origins: snapshot.origins(),
         }
     }

@@ -5,13 +5,15 @@ use serde::Serialize;
 
 use super::live::Live;
 use crate::rules::failure_reason;
-use crate::snapshot::{self, Basis, Ending, How, Role};
+use crate::snapshot::{self, Basis, Ending, How, Rank, Role};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Process {
     pub pid: u32,
     pub ppid: u32,
     pub host: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
     pub argv: Vec<String>,
     pub exe: String,
     pub role: Role,
@@ -78,11 +80,12 @@ pub struct Load {
 }
 
 impl Process {
-    pub fn new(process: &snapshot::Process) -> Self {
+    pub fn new(process: &snapshot::Process, rank: Option<Rank>) -> Self {
         Self {
             pid: process.pid,
             ppid: process.ppid,
             host: process.host.clone(),
+            rank: rank.map(|rank| rank.number),
             argv: process.argv.clone(),
             exe: process.exe.clone(),
             role: process.role,

@@ -1,0 +1,137 @@
+//! Puts the groups in order, and their reports into one.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Alike, Census, Cluster, Group, likeness, names};
+use crate::report::{Finding, Report, Verdict};
+use crate::rules::Severity;
+use crate::snapshot::Origin;
+
+impl Census {
+    /// `None` when no recording could be read.
+    pub fn report(mut self) -> Option<Report> {
+        let missing = self.account_for_ranks();
+        let usual = self.put_odd_groups_first()?;
+        let groups: Vec<_> = self.groups.iter().map(|group| group.describe(&self.groups[usual])).collect();
+
+        let Report { schema, machine, runtimes, reason, .. } = self.groups[usual].sample.report.clone();
+        // A rank that asked for no GPU says nothing against the others, and one that was not seen is not fine.
+        let judged = groups.iter().map(|group| group.verdict).filter(|verdict| *verdict != Verdict::Unknown);
+        let unseen = (!missing.is_empty() || !self.cut_off.is_empty()).then_some(Verdict::Warning);
+        let verdict = judged.chain(unseen).max().unwrap_or(Verdict::Unknown);
+        let origin = |(host, user, home)| Origin { host, user, home, rank: None };
+        let mut report = Report {
+            schema,
+            verdict,
+            reason: reason.filter(|_| verdict == Verdict::Unknown),
+            findings: findings(&self.groups, &groups),
+            gaps: self.gaps,
+            runtimes,
+            machine,
+            origins: self.origins.into_iter().map(origin).collect(),
+            ..Report::default()
+        };
+        for (alike, group) in self.groups.into_iter().zip(&groups) {
+            absorb(&mut report, alike.sample.report, group);
+        }
+        tidy_checks(&mut report);
+        report.cluster = Some(Cluster { groups, missing, cut_off: self.cut_off });
+        Some(report)
+    }
+
+    /// Gives the ranks that left nothing, and notes signs that the recordings are of several jobs.
+    fn account_for_ranks(&mut self) -> Vec<u32> {
+        self.cut_off.sort_unstable();
+        self.groups.iter_mut().for_each(|group| group.ranks.sort_unstable());
+        let mut seen = BTreeSet::new();
+        let ranks = self.groups.iter().flat_map(|group| &group.ranks).chain(&self.cut_off).copied();
+        let repeated: BTreeSet<_> = ranks.filter(|rank| !seen.insert(*rank)).collect();
+        if !repeated.is_empty() || self.sizes.len() > 1 {
+            self.gaps.push("which job each rank belongs to: the recordings are of more than one".to_owned());
+        }
+        let size = self.sizes.last().max(seen.last()).copied().unwrap_or(0);
+        (0..size).filter(|rank| !seen.contains(rank)).collect()
+    }
+
+    /// Gives the position of the largest group, which is the last.
+    fn put_odd_groups_first(&mut self) -> Option<usize> {
+        self.groups.reverse();
+        self.groups.sort_by_key(|group| (group.size(), Reverse(group.sample.report.verdict)));
+        let usual = self.groups.len().checked_sub(1)?;
+        let order = |group: &Alike| (Reverse(group.sample.report.verdict), group.size(), group.ranks.first().copied());
+        self.groups[..usual].sort_by_key(order);
+        Some(usual)
+    }
+}
+
+impl Alike {
+    fn size(&self) -> usize {
+        self.ranks.len() + self.recordings.len()
+    }
+
+    fn describe(&self, usual: &Self) -> Group {
+        let (report, hosts) = (&self.sample.report, Vec::from_iter(self.hosts.iter().cloned()));
+        let place = if hosts.is_empty() { String::new() } else { format!(" on {}", names::few(&hosts, "host")) };
+        let mut codes: Vec<_> =
+            report.findings.iter().filter(|it| it.severity > Severity::Note).map(|it| it.code).collect();
+        codes.dedup();
+        Group {
+            name: names::members(&self.ranks, &self.recordings) + &place,
+            ranks: self.ranks.clone(),
+            recordings: self.recordings.clone(),
+            hosts,
+            verdict: report.verdict,
+            reason: report.reason.clone(),
+            codes,
+            signal: self.likeness.signal,
+            status: self.likeness.status,
+            differences: likeness::differences(&self.sample.parts, &usual.sample.parts),
+        }
+    }
+}
+
+/// A finding that several groups have is given once, with all their ranks.
+fn findings(samples: &[Alike], groups: &[Group]) -> Vec<Finding> {
+    let (mut merged, mut positions) = (Vec::<Finding>::new(), HashMap::new());
+    for (alike, group) in samples.iter().zip(groups) {
+        for finding in &alike.sample.report.findings {
+            let files: Vec<_> = finding.files.iter().map(|file| &file.path).collect();
+            let key = (finding.code, finding.severity, &finding.summary, files);
+            let position = *positions.entry(key).or_insert(merged.len());
+            merged.extend((position == merged.len()).then(|| finding.clone()));
+            merged[position].ranks.extend(&group.ranks);
+            merged[position].recordings.extend_from_slice(&group.recordings);
+        }
+    }
+    for finding in &mut merged {
+        finding.ranks.sort_unstable();
+        let members = names::members(&finding.ranks, &finding.recordings);
+        let such_as = if finding.ranks.len() + finding.recordings.len() > 1 { ", such as" } else { ":" };
+        finding.process =
+            Some(finding.process.as_ref().map_or(members.clone(), |it| format!("{members}{such_as} {it}")));
+    }
+    merged.sort_by_key(|finding| Reverse(finding.severity));
+    merged
+}
+
+fn absorb(report: &mut Report, mut sample: Report, group: &Group) {
+    report.not_checked.append(&mut sample.not_checked);
+    report.passed.append(&mut sample.passed);
+    report.gaps.extend(sample.gaps.iter().map(|gap| format!("{}: {gap}", group.name)));
+    report.origins.append(&mut sample.origins);
+    report.processes.append(&mut sample.processes);
+    for change in sample.corrections.into_iter().flatten() {
+        report.corrections.get_or_insert_default().push(format!("{change} ({})", group.name));
+    }
+}
+
+/// A check has passed only if it did wherever it applied.
+fn tidy_checks(report: &mut Report) {
+    let mut said = HashSet::new();
+    report.not_checked.retain(|it| said.insert((it.code, it.why.clone())));
+    report.not_checked.sort_by_key(|it| it.code);
+    let found = report.findings.iter().flat_map(|it| it.consequences.iter().chain([it])).map(|it| it.code);
+    let mut taken: HashSet<_> = found.chain(report.not_checked.iter().map(|it| it.code)).collect();
+    report.passed.retain(|code| taken.insert(code));
+}

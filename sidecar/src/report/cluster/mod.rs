@@ -1,0 +1,133 @@
+//! Many recordings as one report. Runs that are alike form a group, and the first of each speaks for it.
+
+mod likeness;
+mod merge;
+mod names;
+
+use std::collections::{BTreeSet, HashMap};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use self::likeness::{Likeness, Part};
+pub use self::names::ranks as name_ranks;
+use super::{Report, Verdict};
+use crate::rules;
+use crate::snapshot::{Origin, Snapshot};
+
+/// Later groups keep their findings and lose their lists of loads, so that memory stays small when no two are alike.
+const MOST_GROUPS_WITH_PROCESSES: usize = 64;
+/// A larger number comes from a variable that means something else.
+const MOST_RANKS: u32 = 1 << 22;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Cluster {
+    /// The odd ones first, and the largest last.
+    pub groups: Vec<Group>,
+    /// Ranks that left no recording.
+    pub missing: Vec<u32>,
+    /// Ranks whose recordings are cut short or cannot be read.
+    pub cut_off: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Group {
+    /// As in "ranks 0-510 on 64 hosts".
+    pub name: String,
+    pub ranks: Vec<u32>,
+    /// The recordings that have no rank.
+    pub recordings: Vec<String>,
+    pub hosts: Vec<String>,
+    pub verdict: Verdict,
+    /// Why the verdict is `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The codes of its errors and warnings.
+    pub codes: Vec<&'static str>,
+    /// The signal that killed the program.
+    pub signal: Option<i32>,
+    /// The program's exit status.
+    pub status: Option<i32>,
+    /// What it has that the largest group has not, and the reverse.
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Difference {
+    /// A library, a debugger or a kernel module.
+    pub what: &'static str,
+    pub here: Vec<String>,
+    pub elsewhere: Vec<String>,
+}
+
+/// One recording, judged.
+pub struct Run {
+    path: String,
+    origin: Origin,
+    likeness: Likeness,
+    /// Only when no group is known for it.
+    sample: Option<Box<Sample>>,
+}
+
+struct Sample {
+    report: Report,
+    parts: Vec<Part>,
+}
+
+struct Alike {
+    sample: Sample,
+    likeness: Likeness,
+    ranks: Vec<u32>,
+    recordings: Vec<String>,
+    hosts: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Census {
+    positions: HashMap<Likeness, usize>,
+    groups: Vec<Alike>,
+    /// The numbers of ranks that the launchers gave.
+    sizes: BTreeSet<u32>,
+    /// Each host, user and home folder.
+    origins: BTreeSet<(String, String, String)>,
+    cut_off: Vec<u32>,
+    gaps: Vec<String>,
+}
+
+impl Census {
+    /// The costly half of `add`, which many threads can do at once.
+    pub fn examine(&self, path: &str, snapshot: Snapshot) -> Run {
+        let judgement = rules::judge(&snapshot);
+        let parts = likeness::parts(&snapshot);
+        let likeness = Likeness::new(&snapshot, &judgement, &parts);
+        let sample = (!self.positions.contains_key(&likeness))
+            .then(|| Box::new(Sample { report: Report::new(&snapshot, &judgement), parts }));
+        Run { path: path.to_owned(), origin: snapshot.origin, likeness, sample }
+    }
+
+    pub fn add(&mut self, Run { path, origin, likeness, sample }: Run) {
+        let position = *self.positions.entry(likeness.clone()).or_insert(self.groups.len());
+        if let Some(mut sample) = sample.filter(|_| position == self.groups.len()) {
+            if position >= MOST_GROUPS_WITH_PROCESSES {
+                sample.report.processes = Vec::new();
+            }
+            let (ranks, recordings, hosts) = Default::default();
+            self.groups.push(Alike { sample: *sample, likeness, ranks, recordings, hosts });
+        }
+        let group = &mut self.groups[position];
+        match origin.rank.filter(|rank| rank.number < MOST_RANKS) {
+            Some(rank) => {
+                group.ranks.push(rank.number);
+                self.sizes.extend(rank.of.filter(|size| *size <= MOST_RANKS));
+            }
+            None => group.recordings.push(path),
+        }
+        group.hosts.extend(Some(origin.host.clone()).filter(|host| !host.is_empty()));
+        self.origins.insert((origin.host, origin.user, origin.home));
+    }
+
+    pub fn add_unreadable(&mut self, rank: Option<u32>, why: String) {
+        self.cut_off.extend(rank.filter(|rank| *rank < MOST_RANKS));
+        self.gaps.push(why);
+    }
+}
