@@ -106,7 +106,11 @@ fn replayed(space: &AddressSpace, start: Start, gaps: &mut Vec<String>) -> (Proc
     let loaded: Vec<_> = entries.into_iter().filter_map(with_file).collect();
     let loader = space.loader().map(Region::file);
     let events = loaded.iter().enumerate().map(|(id, it)| Event::Object(it.object(id, loader))).collect();
-    let read = |object: &Object, _: &str| loaded.get(object.id as usize)?.library.clone();
+    let read = |object: &Object, _: &str| {
+        loaded.get(object.id as usize).filter(|it| it.path(object.id as usize) == object.path)?.library.clone()
+    };
+    // When the loader is run as a command, the kernel takes that for the program.
+    let start = Start { exe: loaded.first().map_or(start.exe, |program| program.region.path.clone()), ..start };
     replay::replay(space.root, &Log { start, events, damaged_lines: 0 }, &read, basis, |replay| {
         let mut ledger = replay.close();
         restore_requests(&mut ledger, &loaded);
@@ -123,14 +127,25 @@ fn is_gpu_library(library: &Arc<Library>) -> bool {
 }
 
 impl Loaded<'_> {
+    fn path(&self, id: usize) -> &str {
+        if id == PROGRAM || self.entry.name.is_empty() { &self.region.path } else { &self.entry.name }
+    }
+
     fn object(&self, id: usize, loader: Option<(u64, u64)>) -> Object {
         let role = match id {
             PROGRAM => Some(shim_log::Role::Program),
             _ => (loader == Some(self.region.file())).then_some(shim_log::Role::Loader),
         };
-        let path = if id == PROGRAM || self.entry.name.is_empty() { &self.region.path } else { &self.entry.name };
         let (dev, ino) = self.library.as_ref().map_or(self.region.file(), |it| (it.file.device, it.file.inode));
-        Object { id: id as u64, path: path.clone(), dev, ino, ns: self.entry.namespace, role, ..Object::default() }
+        Object {
+            id: id as u64,
+            path: self.path(id).to_owned(),
+            dev,
+            ino,
+            ns: self.entry.namespace,
+            role,
+            ..Object::default()
+        }
     }
 }
 
