@@ -89,6 +89,13 @@ pub struct Exec {
     pub traced: bool,
 }
 
+impl Exec {
+    /// Whether it starts a child, and does not replace the process.
+    pub fn is_spawn(&self) -> bool {
+        self.how.contains("spawn")
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "e", rename_all = "lowercase")]
 pub enum Event {

@@ -17,6 +17,7 @@ pub mod probe;
 mod processor;
 mod procfs;
 pub mod replay;
+mod roles;
 pub mod root;
 mod setup;
 pub mod start_up;

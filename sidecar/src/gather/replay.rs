@@ -159,7 +159,7 @@ impl<'a> Replay<'a> {
             Event::Unload { id } => ledger.unload(*id),
             Event::Env { env } => ledger.change_env(env),
             Event::Cwd { cwd } => ledger.linker.cwd.clone_from(cwd),
-            Event::Exec(exec) if exec.pid == ledger.process.pid && !exec.how.contains("spawn") => {
+            Event::Exec(exec) if exec.pid == ledger.process.pid && !exec.is_spawn() => {
                 ledger.process.ending = Ending::Orderly;
             }
             Event::Exit => ledger.process.ending = Ending::Orderly,

@@ -4,14 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::io::BufReader;
 
 use super::root::Root;
-use super::{caller, debugger, disk, replay, setup, start_up};
+use super::{caller, disk, replay, roles, setup, start_up};
 use crate::formats::shim_log::{self, Event, Exec, Log};
 use crate::loader::Files;
-use crate::snapshot::{Basis, Ending, Process, Role, Setup, Snapshot};
+use crate::snapshot::{Basis, Ending, Process, Setup, Snapshot};
 use crate::text::{self, base_name, join};
-use crate::vendors::nvidia;
-
-const DEEPEST_FAMILY: usize = 256;
 
 /// How gpuwhy itself started a program.
 pub struct Launch {
@@ -68,11 +65,9 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
     if let Some(launch) = launch.filter(|launch| !started.has_image(&launch.exec, roots[0])) {
         add_unstarted(snapshot, roots[0], &launch.exec, None);
     }
-    assign_roles(&mut snapshot.processes, launched, roots[0]);
+    roles::assign(&mut snapshot.processes, launched, roots[0]);
     let Snapshot { processes, setups, .. } = snapshot;
-    setups.retain(|setup| {
-        setup.process.is_some_and(|index| matches!(processes[index].role, Role::Program | Role::Child))
-    });
+    setups.retain(|setup| setup.process.is_some_and(|index| processes[index].is_judged()));
 }
 
 pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
@@ -123,7 +118,7 @@ fn last_attempts(log: &Log) -> impl Iterator<Item = &Exec> {
     let mut pids = HashSet::new();
     let execs =
         log.events.iter().rev().filter_map(|event| if let Event::Exec(exec) = event { Some(exec) } else { None });
-    execs.filter(move |exec| exec.how.contains("spawn") || pids.insert(exec.pid))
+    execs.filter(move |exec| exec.is_spawn() || pids.insert(exec.pid))
 }
 
 /// The program images that the shim started in, by their own pid and by their parent's.
@@ -143,20 +138,7 @@ impl<'a> Started<'a> {
     }
 
     fn has(&self, exec: &Exec, parent: &Log) -> bool {
-        let answers = |log: &Log| match exec.how.contains("spawn") {
-            // For a script, the kernel puts the interpreter in front.
-            true => {
-                log.start.argv.ends_with(exec.argv.get(1..).unwrap_or_default())
-                    && log.start.ppid == exec.pid
-                    && log.start.argv.iter().chain([&log.start.exe]).any(|word| {
-                        [exec.argv.first(), Some(&exec.path)]
-                            .iter()
-                            .flatten()
-                            .any(|own| base_name(own) == base_name(word))
-                    })
-            }
-            false => log.start.pid == exec.pid,
-        };
+        let answers = |log: &Log| if exec.is_spawn() { is_spawned_by(log, exec) } else { log.start.pid == exec.pid };
         self.after(exec).any(|log| log.start.host == parent.start.host && answers(log))
     }
 
@@ -166,13 +148,21 @@ impl<'a> Started<'a> {
     }
 }
 
+/// For a script, the kernel puts the interpreter in front of the arguments.
+fn is_spawned_by(log: &Log, spawn: &Exec) -> bool {
+    let start = &log.start;
+    let names = [spawn.argv.first(), Some(&spawn.path)].map(|name| name.map(|name| base_name(name)));
+    start.ppid == spawn.pid
+        && start.argv.ends_with(spawn.argv.get(1..).unwrap_or_default())
+        && start.argv.iter().chain([&start.exe]).any(|word| names.contains(&Some(base_name(word))))
+}
+
 fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Option<&Log>) {
     match start_up::explain(root, exec) {
         start_up::Unstarted::Died(mut process) => {
             if let Some(parent) = parent.map(|log| &log.start) {
                 (process.host, process.pid_ns) = (parent.host.clone(), parent.pid_ns);
-                process.ppid =
-                    if exec.pid == parent.pid && !exec.how.contains("spawn") { parent.ppid } else { parent.pid };
+                process.ppid = if exec.pid == parent.pid && !exec.is_spawn() { parent.ppid } else { parent.pid };
             }
             snapshot.processes.push(*process);
         }
@@ -181,43 +171,5 @@ fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Opti
             snapshot.gaps.push(format!("{} left no log: the shim did not start in it, or could not write", exec.path));
         }
         _ => {}
-    }
-}
-
-fn assign_roles(processes: &mut [Process], launched: Option<u32>, root: &Root) {
-    let mut latest: HashMap<(String, Option<u64>, u32), usize> = HashMap::new();
-    let mut parents: Vec<Option<usize>> = Vec::new();
-    for index in 0..processes.len() {
-        let process = &processes[index];
-        let key = |pid| (process.host.clone(), process.pid_ns, pid);
-        let parent = latest.get(&key(process.ppid)).copied();
-        parents.push(parent);
-        latest.insert(key(process.pid), index);
-        let mut ancestors =
-            std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY).map(|it| &processes[it]);
-        let under_driver = ancestors.any(|ancestor| ancestor.driver_start.is_some());
-        let adds_nothing = process.driver_start.is_none() || under_driver;
-        processes[index].role = match parent.map(|parent| processes[parent].role) {
-            _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
-            Some(Role::Helper) => Role::Helper,
-            _ if process.exe.split('/').any(|dir| dir == nvidia::SESSION_DIR) => Role::Helper,
-            Some(_)
-                if process.forked
-                    && adds_nothing
-                    && process.loads.iter().all(|it| {
-                        it.unwitnessed
-                            || it.family().is_none()
-                            || it.ok == Some(true)
-                                && it.found.as_ref().is_some_and(|found| {
-                                    matches!(found.via, crate::snapshot::Via::AlreadyLoaded { .. })
-                                })
-                    }) =>
-            {
-                Role::Echo
-            }
-            Some(Role::Debugger) => Role::Program,
-            None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
-            _ => Role::Child,
-        };
     }
 }

@@ -14,8 +14,8 @@ pub const LEGACY_VARIABLE: &str = "CUDBG_USE_LEGACY_DEBUGGER";
 pub const FIRST_BRANCH_WITHOUT_LEGACY: u32 = 580;
 pub const WSL_HINT: &str = "on WSL, cuda-gdb needs the Windows registry value EnableInterface set to 1 under \
     HKLM\\SOFTWARE\\NVIDIA Corporation\\GPUDebugger, which Linux cannot read";
-/// The folder below `TMPDIR` that the debugger's session, and the back end's helper program, live in.
-pub const SESSION_DIR: &str = "cuda-dbg";
+/// The back end takes the last mapped file whose real name begins so for the driver, whatever it holds.
+pub const DRIVER_FILE_NAME: &str = "libcuda.so";
 
 /// Each is followed by the driver's version.
 pub const DRIVER_VERSION_STRINGS: [&str; 2] = ["libnvidia-gpucomp.so.", "nvidia-application-profiles-"];

@@ -12,6 +12,7 @@ pub mod unversioned_name;
 use super::{Finding, Outcome};
 use crate::snapshot::{Mapping, Process, Snapshot};
 use crate::text::base_name;
+use crate::vendors::nvidia;
 
 pub fn each_program<O>(snapshot: &Snapshot, judge: impl Fn(&Process) -> O) -> Vec<Outcome>
 where
@@ -29,6 +30,11 @@ fn unless_wsl(snapshot: &Snapshot, judge: impl FnOnce() -> Outcome) -> Outcome {
         true => Outcome::not_checked("on WSL the CUDA driver's files are forwarders, which look like stubs and copies"),
         false => judge(),
     }
+}
+
+/// Whether cuda-gdb's back end mistakes this later mapping for the driver in use.
+fn misleads_backend(later: &Mapping) -> bool {
+    base_name(&later.found.file.real_path).starts_with(nvidia::DRIVER_FILE_NAME)
 }
 
 fn caller_name<'a>(mapping: &Mapping<'a>) -> &'a str {

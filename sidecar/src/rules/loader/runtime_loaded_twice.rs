@@ -1,4 +1,4 @@
-use super::{caller_name, each_program, unless_wsl};
+use super::{caller_name, each_program, misleads_backend, unless_wsl};
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity};
 use crate::snapshot::{Basis, File, Mapping, Nature, Process, Snapshot};
 use crate::vendors::Family;
@@ -74,10 +74,13 @@ fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (
         Some(start) if start.copy != first.index => {
             (Severity::Error, "cuda-gdb hooks only the first, and cuInit ran in another")
         }
-        Some(start) if second.is_mapped_at(start.after) => {
+        Some(start) if !second.is_mapped_at(start.after) => {
+            (Severity::Note, "the second left before cuInit, so cuda-gdb works")
+        }
+        Some(_) if misleads_backend(second) => {
             (Severity::Error, "both were there at cuInit, which makes cuda-gdb fail or hang")
         }
-        Some(_) => (Severity::Warning, "the second left before cuInit, and may have confused cuda-gdb"),
+        Some(_) => (Severity::Warning, "cuda-gdb works only because the second file is not named libcuda.so"),
     }
 }
 

@@ -1,4 +1,4 @@
-use super::{caller_name, each_program, unless_wsl};
+use super::{caller_name, each_program, misleads_backend, unless_wsl};
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, package};
 use crate::snapshot::{Found, Mapping, Nature, Process, Snapshot, Via};
 use crate::text::base_name;
@@ -35,9 +35,17 @@ fn stub_in(process: &Process, stub: &Mapping) -> Finding {
             Finding::error("the program got CUDA's link stub in place of the driver").evidence(WHAT_A_STUB_DOES)
         }
         (Some(_), None) => Finding::warning("CUDA's link stub is loaded beside the driver, and no cuInit was seen"),
-        (Some(real), Some(start)) if real.index < stub.index && stub.index < start.after => Finding::error(
-            "CUDA's link stub was loaded after the driver and before cuInit, which crashes cuda-gdb's back end",
-        ),
+        (Some(real), Some(start))
+            if (real.index..start.after).contains(&stub.index) && stub.is_mapped_at(start.after) =>
+        {
+            let what = "CUDA's link stub was loaded after the driver and before cuInit";
+            match misleads_backend(stub) {
+                true => Finding::error(format!("{what}, which crashes cuda-gdb's back end")),
+                false => {
+                    Finding::warning(format!("{what}; cuda-gdb works only because the file is not named libcuda.so"))
+                }
+            }
+        }
         (Some(_), Some(_)) => Finding::note("CUDA's link stub is loaded, but cuInit ran in the real driver"),
     };
     let mut finding = finding.mapping(stub, "stub");
