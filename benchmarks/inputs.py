@@ -97,6 +97,16 @@ class Inputs:
 
         return self.kept("elf-tree", fill)
 
+    def debugger_log(self, megabytes: int) -> Path:
+        """A real gdb's verbose output, over and over, with a fault in the last line."""
+        gdb = ["gdb", "-nx", "-batch", "-ex", "set debug infrun 1", "-ex", "set verbose on", "-ex", "run", "--args"]
+        chatter = subprocess.check_output([*gdb, *self.python("import ctypes")], stderr=subprocess.STDOUT)
+        path = self.scratch / f"gdb-{megabytes}.log"
+        with path.open("wb") as file:
+            file.writelines(chatter for _ in range(megabytes * 1_000_000 // len(chatter)))
+            file.write(b"ptrace: Operation not permitted.\n")
+        return path
+
     def recording(self, command: list[str | Path]) -> str:
         path = self.scratch / "recording.json"
         subprocess.run([self.gpuwhy, "run", "--record", path, "--", *command], capture_output=True, check=False)

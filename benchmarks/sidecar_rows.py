@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from inputs import SCIPY, TREE_FILES, Inputs
+from inputs import SCIPY, Inputs
 from measure import Command, interleave, peak_megabytes, run
 from table import Figure, Row, milliseconds, ratio, ratios
 
@@ -35,7 +35,7 @@ def audit(inputs: Inputs) -> Iterator[Row]:
     files = sorted(tree.glob("*/*"))
     commands = {
         "gpuwhy": Command([inputs.gpuwhy, "audit", tree], check=lambda result: "passed" in result.output),
-        "libtree": Command(["libtree", *files], check=lambda result: result.output.count(str(tree)) >= TREE_FILES),
+        "libtree": Command(["libtree", *files], check=lambda result: result.output.count("\nlibpkg") > 4000),
         # Debian's Python has the ELF module that lddtree needs.
         "lddtree": Command(["/usr/bin/python3", "/usr/bin/lddtree", *files]),
     }
@@ -48,10 +48,10 @@ def audit(inputs: Inputs) -> Iterator[Row]:
 
 def log(inputs: Inputs) -> Iterator[Row]:
     def explain(path: Path) -> Command:
-        return Command([inputs.gpuwhy, "log", path], statuses=[1], check=lambda result: "error[" in result.output)
+        return Command([inputs.gpuwhy, "log", path], statuses=[1], check=lambda result: "ptrace-denied" in result.output)
 
     small, large = inputs.debugger_log(40), inputs.debugger_log(400)
-    series = interleave({"gpuwhy": explain(large), "`grep -ci error`": Command(["grep", "-ci", "error", large])}, 6)
+    series = interleave({"gpuwhy": explain(large), "`grep -c ptrace`": Command(["grep", "-c", "ptrace", large])}, 6)
     own = series.pop("gpuwhy")
     speed = Figure.of(large.stat().st_size / 1e6 / result.seconds for result in own.values())
     memory, memory_of_small = peak_megabytes(explain(large)), peak_megabytes(explain(small))
