@@ -11,7 +11,8 @@ use crate::formats::source::Source;
 use crate::text;
 
 const BLOCK: u64 = 4096;
-const CACHED_BLOCKS: usize = 16;
+/// Enough for the C library's symbol tables, which are searched for every other library's imports.
+const CACHED_BLOCKS: usize = 64;
 
 pub struct Disk {
     /// Without a trailing slash, so empty for `/`.
@@ -78,7 +79,7 @@ pub struct DiskFile {
 impl DiskFile {
     pub fn open(path: &std::path::Path) -> io::Result<Self> {
         let (file, size) = open_regular(path)?;
-        Ok(Self { file, size, blocks: RefCell::default() })
+        Ok(Self { file, size, blocks: RefCell::new([const { (0, Vec::new()) }; CACHED_BLOCKS]) })
     }
 
     pub fn node(&self) -> io::Result<Node> {
