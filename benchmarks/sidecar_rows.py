@@ -16,7 +16,9 @@ JUDGED = (0, 1)
 def after_exit(inputs: Inputs) -> Iterator[Row]:
     driver = inputs.driver_folder() / "libcuda.so.1"
     paths = [driver, inputs.components / "cuda-12.9/lib/libnvrtc.so.12", *inputs.huge_libraries()]
-    program = inputs.python(f"{SCIPY}, ctypes; [ctypes.CDLL(path) for path in {list(map(str, paths))}]; print('loaded')")
+    program = inputs.python(
+        f"{SCIPY}, ctypes; [ctypes.CDLL(path) for path in {list(map(str, paths))}]; print('loaded')"
+    )
     start: list[str | Path] = [inputs.gpuwhy, "run", "--debugger", inputs.cuda_gdb()]
     rest: list[str | Path] = ["--", inputs.program("stamp_exit"), *program]
     command = Command([*start, *rest], check=lambda it: it.output.startswith("loaded\n") and str(driver) in it.output)
@@ -48,7 +50,9 @@ def audit(inputs: Inputs) -> Iterator[Row]:
 
 def log(inputs: Inputs) -> Iterator[Row]:
     def explain(path: Path) -> Command:
-        return Command([inputs.gpuwhy, "log", path], statuses=[1], check=lambda result: "ptrace-denied" in result.output)
+        return Command(
+            [inputs.gpuwhy, "log", path], statuses=[1], check=lambda result: "ptrace-denied" in result.output
+        )
 
     small, large = inputs.debugger_log(40), inputs.debugger_log(400)
     series = interleave({"gpuwhy": explain(large), "`grep -c ptrace`": Command(["grep", "-c", "ptrace", large])}, 6)
