@@ -12,6 +12,9 @@ use crate::vendors::messages::{
 };
 use crate::vendors::stages::Stage;
 
+/// These are errors only if the debugger has no other process or GPU to work with, which a failed probe shows.
+const BLINDING_WHEN_ALONE: [&str; 2] = ["runtime-in-child", "gpu-not-debuggable"];
+
 struct Said {
     code: &'static str,
     causes: &'static [&'static str],
@@ -60,12 +63,13 @@ fn add(judgement: &mut Judgement, Said { code, causes, finding }: Said) {
 
 /// What the real debugger did beats what the rules expect of it.
 fn weigh_outcome(snapshot: &Snapshot, judgement: &mut Judgement) {
-    let (stage, reached_gpu) = (progress::stage_of_probe(snapshot), progress::reached_gpu(snapshot));
+    let reached_gpu = progress::reached_gpu(snapshot);
+    let is_blind = (Some(Stage::Attached)..Some(Stage::DeviceSeen)).contains(&progress::stage_of_probe(snapshot));
     for Judged { rule, finding, .. } in &mut judgement.findings {
         if reached_gpu && finding.severity == Severity::Error && matches!(rule.layer, Layer::Debugger | Layer::Host) {
             finding.severity = Severity::Warning;
             finding.evidence.push("the debugger reached the GPU all the same".to_owned());
-        } else if rule.code == "runtime-in-child" && stage.is_some() && !reached_gpu {
+        } else if is_blind && BLINDING_WHEN_ALONE.contains(&rule.code) {
             finding.severity = Severity::Error;
         }
     }
