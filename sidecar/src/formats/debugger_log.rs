@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
 
-use super::plain_text::{Encoding, Stripper};
+use super::plain_text::{Encoding, LONGEST_PART, Stripper, straighten};
 use crate::snapshot::{Sighting, Transcript};
 use crate::text;
 use crate::vendors::messages::{GAP, Message, TABLE};
@@ -76,10 +76,12 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn feed(&mut self, bytes: &[u8]) {
+        let new = self.window.len().saturating_sub(LONGEST_PART).max(self.scanned);
         self.stripper.append(bytes, &mut self.window);
+        straighten(&mut self.window, new);
         // A message is judged once the rest of its line is here, or as much of it as is ever looked at.
         let whole_lines = memrchr(b'\n', &self.window).map_or(0, |end| end + 1);
-        self.scan_to(whole_lines.max(self.window.len().saturating_sub(AFTER)));
+        self.scan_to(whole_lines.max(self.window.len().saturating_sub(AFTER + LONGEST_PART)));
         let done = self.scanned.saturating_sub(BEFORE);
         self.window.drain(..done);
         self.scanned -= done;
@@ -176,7 +178,7 @@ mod tests {
     }
 
     fn whole_table() -> Vec<u8> {
-        samples().into_iter().flat_map(|(_, line)| format!("\x1b[1m{line}\x1b[0m\n").into_bytes()).collect()
+        samples().into_iter().flat_map(|(_, line)| format!("\x1b[1m“{line}”\x1b[0m\n").into_bytes()).collect()
     }
 
     #[test]
@@ -191,7 +193,7 @@ mod tests {
         let mut scanner = Scanner::default();
         for _ in 0..200 {
             scanner.feed(&b"amdgpu.ids and so on ".repeat(50));
-            assert!(scanner.window.len() <= BEFORE + AFTER);
+            assert!(scanner.window.len() <= BEFORE + AFTER + LONGEST_PART);
         }
         assert_eq!(scanner.finish("").sightings[0].count, 1);
     }
@@ -219,10 +221,12 @@ mod tests {
             lines_before in 0..4usize,
             mark in "\u{FEFF}?",
             encoding in 0..3,
+            is_from_web: bool,
         ) {
             let (left, right) = line.split_at(colour_at.index(line.len()));
             let before = format!("some other line{end}").repeat(lines_before);
             let log = format!("{mark}{before}{prefix}{left}\x1b[01;31m{right}{end}");
+            let log = if is_from_web { log.replace(' ', "\u{A0}").replace('\'', "’") } else { log };
             let bytes: Vec<_> = match encoding {
                 0 => log.into_bytes(),
                 1 => log.encode_utf16().flat_map(u16::to_le_bytes).collect(),

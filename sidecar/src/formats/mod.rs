@@ -1,7 +1,7 @@
 //! Parsers. Each takes bytes, bounds what it reads, and opens no file.
 
 pub mod archive;
-mod compression;
+pub mod compression;
 pub mod debugger_log;
 pub mod device_code;
 pub mod dlopen_note;

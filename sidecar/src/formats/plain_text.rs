@@ -67,3 +67,27 @@ impl Stripper {
         }
     }
 }
+
+/// What web pages and chat programs put in place of a space, a quote or a hyphen.
+const TYPOGRAPHY: [(&str, u8); 6] =
+    [("\u{A0}", b' '), ("‘", b'\''), ("’", b'\''), ("“", b'"'), ("”", b'"'), ("\u{2011}", b'-')];
+/// How many bytes of such a character can be waiting for the rest.
+pub const LONGEST_PART: usize = 2;
+
+/// Undoes that in `text[from..]`.
+pub fn straighten(text: &mut Vec<u8>, from: usize) {
+    if text[from..].is_ascii() {
+        return;
+    }
+    let tail = text.split_off(from);
+    let mut rest = tail.as_slice();
+    // Each of them begins with one of these two bytes.
+    while let Some(at) = memchr::memchr2(0xC2, 0xE2, rest) {
+        let known = TYPOGRAPHY.iter().find(|(fancy, _)| rest[at..].starts_with(fancy.as_bytes()));
+        let (length, plain) = known.map_or((1, rest[at]), |(fancy, plain)| (fancy.len(), *plain));
+        text.extend_from_slice(&rest[..at]);
+        text.push(plain);
+        rest = &rest[at + length..];
+    }
+    text.extend_from_slice(rest);
+}

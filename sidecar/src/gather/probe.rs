@@ -38,7 +38,7 @@ pub fn add_machine(machine: &Machine, vendor: Vendor, snapshot: &mut Snapshot) -
     let setup =
         setup::of_machine(local, vendor, env, cwd, installed.iter().find(|it| it.family() == Some(Family::Hsa)));
     let has_runtime = setup.runtime.is_some();
-    if snapshot.setups.is_empty() {
+    if snapshot.setups.is_empty() && snapshot.debugger(vendor).is_some() {
         snapshot.setups.push(setup);
         snapshot.host = Some(host::read(machine.root(), env));
     }

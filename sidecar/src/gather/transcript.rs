@@ -1,25 +1,37 @@
 //! A debugger's log, from a file or a pipe.
 
 use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::formats::compression::Codec;
 use crate::formats::debugger_log;
 use crate::snapshot::Transcript;
 use crate::text;
 
 pub fn read(path: &str) -> Result<Transcript> {
     match path {
-        "-" => debugger_log::parse("standard input", std::io::stdin().lock()).context("cannot read standard input"),
+        "-" => parse("standard input", io::stdin().lock()).context("cannot read standard input"),
         _ => read_file(path).with_context(|| format!("cannot read {path}")),
     }
 }
 
-/// A pipe is a log that is still being written, as with `<(zcat log.gz)`. A device may never end.
+/// A pipe is a log that is still being written, as with `<(kubectl logs …)`. A device may never end.
 fn read_file(path: &str) -> Result<Transcript> {
     let kind = std::fs::metadata(text::to_path(path))?.file_type();
     ensure!(!kind.is_dir(), "it is a folder");
     ensure!(kind.is_file() || kind.is_fifo() || path == "/dev/null", "it is not a file or a pipe");
-    Ok(debugger_log::parse(path, File::open(text::to_path(path))?)?)
+    parse(path, BufReader::new(File::open(text::to_path(path))?))
+}
+
+fn parse(name: &str, mut log: impl BufRead) -> Result<Transcript> {
+    let start = log.fill_buf()?;
+    // GitHub hands out a job's logs so.
+    ensure!(!start.starts_with(b"PK\x03\x04"), "it is a zip archive; name the logs in it");
+    Ok(match Codec::of(start) {
+        Some(codec) => debugger_log::parse(name, codec.decoder(log))?,
+        None => debugger_log::parse(name, log)?,
+    })
 }

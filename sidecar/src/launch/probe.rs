@@ -66,10 +66,10 @@ pub fn run(machine: &Machine, request: Request) -> Result<Snapshot> {
     let transcript = scanner.finish(request.log_name);
     let ended_alone = transcript.has(PROGRAM_ENDED) || (runnable.is_none() && end != End::TimedOut);
     let mut snapshot = traced(machine, &dir, exec, ended_alone);
-    let machine_has_driver = gather::probe::add_machine(machine, vendor, &mut snapshot);
     snapshot.gaps.extend(gaps);
     snapshot.debuggers.retain(|other| other.vendor != vendor);
     snapshot.debuggers.extend(debugger);
+    let machine_has_driver = gather::probe::add_machine(machine, vendor, &mut snapshot);
     let crashed = if let (End::Crashed(signal), Some(_)) = (end, &runnable) { Some(signal) } else { None };
     let timed_out_after = (end == End::TimedOut).then_some(request.timeout.as_secs_f64());
     snapshot.probe = Some(Probe { vendor, debugger: runnable, machine_has_driver, timed_out_after, crashed });

@@ -7,13 +7,10 @@ use super::{Finding, Judged, Judgement, Layer, RULES, Rule, Severity, progress};
 use crate::snapshot::{Sighting, Snapshot, Transcript};
 use crate::vendors::Vendor;
 use crate::vendors::messages::{
-    NOTIFY_REQUEST, OBSCURE_CAUSES, PROGRAM_ENDED, RUNTIME_NOTICED, SOURCE_ASKED_FOR, SOURCE_NAMED, STOPPED_IN_MAIN,
-    TABLE,
+    NO_AGENTS, NOTIFY_REQUEST, OBSCURE_CAUSES, PROBE_DONE, PROGRAM_ENDED, RUNTIME_NOTICED, SOURCE_ASKED_FOR,
+    SOURCE_NAMED, STOPPED_IN_MAIN, TABLE,
 };
 use crate::vendors::stages::Stage;
-
-/// These are errors only if the debugger has no other process or GPU to work with, which a failed probe shows.
-const BLINDING_WHEN_ALONE: [&str; 2] = ["runtime-in-child", "gpu-not-debuggable"];
 
 struct Said {
     code: &'static str,
@@ -25,7 +22,7 @@ pub fn weigh(snapshot: &Snapshot, judgement: &mut Judgement) {
     if snapshot.transcripts.is_empty() {
         return;
     }
-    let in_logs = snapshot.transcripts.iter().flat_map(|it| faults(it).chain(name_mismatch(snapshot, it)));
+    let in_logs = snapshot.transcripts.iter().flat_map(|transcript| said_in(snapshot, transcript));
     for said in in_logs.chain(crash(snapshot)).chain(no_source(snapshot)) {
         add(judgement, said);
     }
@@ -36,6 +33,14 @@ pub fn weigh(snapshot: &Snapshot, judgement: &mut Judgement) {
 /// "gdb.log, lines 7, 9 and 2 more: TEXT".
 pub fn cite(transcript: &Transcript, sighting: &Sighting) -> String {
     format!("{}, {}: {}", transcript.name, sighting.place(), sighting.text)
+}
+
+pub fn shows_error(snapshot: &Snapshot, transcript: &Transcript) -> bool {
+    said_in(snapshot, transcript).any(|said| said.finding.severity == Severity::Error)
+}
+
+fn said_in(snapshot: &Snapshot, transcript: &Transcript) -> impl Iterator<Item = Said> {
+    faults(transcript).chain(name_mismatch(snapshot, transcript))
 }
 
 fn add(judgement: &mut Judgement, Said { code, causes, finding }: Said) {
@@ -65,11 +70,17 @@ fn add(judgement: &mut Judgement, Said { code, causes, finding }: Said) {
 fn weigh_outcome(snapshot: &Snapshot, judgement: &mut Judgement) {
     let reached_gpu = progress::reached_gpu(snapshot);
     let is_blind = (Some(Stage::Attached)..Some(Stage::DeviceSeen)).contains(&progress::stage_of_probe(snapshot));
+    // These two are errors only when the debugger has no other process or GPU to work with.
+    let is_why_blind = |code| match code {
+        "runtime-in-child" => true,
+        "gpu-not-debuggable" => snapshot.transcripts.iter().any(|it| it.has(PROBE_DONE) && !it.has(NO_AGENTS)),
+        _ => false,
+    };
     for Judged { rule, finding, .. } in &mut judgement.findings {
         if reached_gpu && finding.severity == Severity::Error && matches!(rule.layer, Layer::Debugger | Layer::Host) {
             finding.severity = Severity::Warning;
             finding.evidence.push("the debugger reached the GPU all the same".to_owned());
-        } else if is_blind && BLINDING_WHEN_ALONE.contains(&rule.code) {
+        } else if is_blind && is_why_blind(rule.code) {
             finding.severity = Severity::Error;
         }
     }

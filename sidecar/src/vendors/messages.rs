@@ -269,7 +269,7 @@ pub const TABLE: &[Message] = &[
             "this gdb is not rocgdb: it has no `info agents`",
             "install AMD's rocgdb, and put it first on PATH",
         ),
-    amd("other-dbgapi", &["amd-dbgapi library version mismatch", "dbgapi…library version mismatch"])
+    amd("other-dbgapi", &["dbgapi…library version mismatch"])
         .error(
             "debugger-version-mismatch",
             "rocgdb got another librocm-dbgapi than it was built for",

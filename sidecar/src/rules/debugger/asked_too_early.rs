@@ -1,4 +1,4 @@
-use crate::rules::transcript::cite;
+use crate::rules::transcript::{cite, shows_error};
 use crate::rules::{Finding, Layer, Outcome, Rule, progress};
 use crate::snapshot::{Snapshot, Transcript};
 use crate::vendors::Vendor;
@@ -15,8 +15,7 @@ pub const RULE: Rule = Rule {
 
 /// `probe` asks at the right moment, and a fault in the log is a better reason.
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    let has_no_fault = |transcript: &&Transcript| !transcript.messages().any(|(message, _)| message.is_fatal());
-    let logs = snapshot.transcripts.iter().filter(|_| snapshot.probe.is_none()).filter(has_no_fault);
+    let logs = snapshot.transcripts.iter().filter(|log| snapshot.probe.is_none() && !shows_error(snapshot, log));
     logs.flat_map(|log| [no_code(log), no_gpu(log, Vendor::Amd), no_gpu(log, Vendor::Nvidia)])
         .flatten()
         .map(Outcome::from)
