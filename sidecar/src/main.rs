@@ -1,5 +1,6 @@
 //! Says why a debugger or tracer cannot see the GPU. `docs/design.md` describes how the modules fit together.
 
+mod agent;
 mod cli;
 mod embedded;
 mod formats;

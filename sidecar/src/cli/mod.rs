@@ -14,6 +14,7 @@ mod probe;
 mod report;
 mod run;
 mod support;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ enum Command {
     Demo(demo::Demo),
     Report(report::Report),
     Inspect(inspect::Inspect),
+    Watch(watch::Watch),
     Diff(diff::Diff),
     /// Print the path of a lasting copy of the shim, for LD_PRELOAD
     Shim,
@@ -78,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Report(report) => report.execute(verbose),
         Command::Inspect(inspect) => inspect.execute(verbose),
         Command::Diff(diff) => diff.execute(verbose),
+        Command::Watch(watch) => watch.execute(verbose),
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),
         Command::Audit(audit) => audit.execute(verbose),

@@ -25,21 +25,44 @@ pub struct Output {
     sink: Box<dyn Write>,
     name: String,
     redactor: Option<Redactor>,
+    /// It gets many documents over time, and not one.
+    is_stream: bool,
+    /// Its reader has gone.
+    pub is_closed: bool,
     pub format: Format,
     pub verbose: bool,
 }
 
 impl Output {
     pub fn open(options: &Options, default: Stream, verbose: bool) -> Result<Self> {
+        Self::new(options, default, false, verbose)
+    }
+
+    /// A file keeps what it holds, and each JSON document takes one line.
+    pub fn open_stream(options: &Options, verbose: bool) -> Result<Self> {
+        Self::new(options, Stream::Output, true, verbose)
+    }
+
+    fn new(options: &Options, default: Stream, is_stream: bool, verbose: bool) -> Result<Self> {
+        let mut how = File::options();
+        how.write(true).create(true).append(is_stream).truncate(!is_stream);
         let name = options.output.clone().unwrap_or("the report".to_owned());
         let sink: Box<dyn Write> = match (options.output.as_deref(), default) {
             (Some("-"), _) | (None, Stream::Output) => Box::new(AutoStream::auto(io::stdout())),
             (None, Stream::Error) => Box::new(AutoStream::auto(io::stderr())),
             (Some(path), _) => Box::new(StripStream::new(
-                File::create(text::to_path(path)).with_context(|| format!("cannot write {path}"))?,
+                how.open(text::to_path(path)).with_context(|| format!("cannot write {path}"))?,
             )),
         };
-        Ok(Self { sink, name, redactor: options.redactor(), format: options.format, verbose })
+        Ok(Self {
+            sink,
+            name,
+            redactor: options.redactor(),
+            is_stream,
+            is_closed: false,
+            format: options.format,
+            verbose,
+        })
     }
 
     /// Writes a report, and gives the status that says whether it has an error.
@@ -51,12 +74,14 @@ impl Output {
     /// Writes `data` or `blocks`, as the format asks. `--redact` hides the names in `origins`.
     pub fn document(&mut self, data: &impl Serialize, blocks: Vec<Block>, origins: &[Origin]) -> Result<()> {
         self.redactor.iter_mut().for_each(|redactor| origins.iter().for_each(|origin| redactor.learn(origin)));
-        let text = render::document(data, blocks, self.format, self.redactor.as_mut())?;
+        let text = render::document(data, blocks, self.format, self.is_stream, self.redactor.as_mut())?;
         self.write(&text)
     }
 
     pub fn write(&mut self, text: &str) -> Result<()> {
-        write_to(&mut self.sink, text.as_bytes()).with_context(|| format!("cannot write {}", self.name))
+        let was_read = write_to(&mut self.sink, text.as_bytes());
+        self.is_closed = !was_read.with_context(|| format!("cannot write {}", self.name))?;
+        Ok(())
     }
 }
 
@@ -65,11 +90,11 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A reader that has seen enough, as `head` has, is no failure.
-fn write_to(sink: &mut dyn Write, bytes: &[u8]) -> io::Result<()> {
+/// A reader that has seen enough, as `head` has, is no failure: that gives `false`.
+fn write_to(sink: &mut dyn Write, bytes: &[u8]) -> io::Result<bool> {
     match sink.write_all(bytes).and_then(|()| sink.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        outcome => outcome.map(|()| true),
     }
 }
 

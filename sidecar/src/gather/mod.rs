@@ -3,9 +3,11 @@
 mod address_space;
 pub mod audit;
 pub mod caller;
+pub mod changes;
 mod debugger;
 mod device_code;
 pub mod disk;
+pub mod followed;
 mod host;
 mod identify;
 mod installs;

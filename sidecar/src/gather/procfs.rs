@@ -81,6 +81,11 @@ impl Running {
         fs::metadata(self.path("root")).is_ok()
     }
 
+    /// A process that its parent has not collected yet has ended too.
+    pub fn has_ended(&self) -> bool {
+        self.threads().all(|thread| thread.status("VmSize").is_none())
+    }
+
     pub fn memory(&self) -> io::Result<Memory> {
         fs::File::open(self.path("mem")).map(Memory)
     }

@@ -40,7 +40,7 @@ fn is_backend_helper(process: &Process) -> bool {
 }
 
 /// Whether it asked for a GPU library that it had not inherited.
-fn asks_for_more(process: &Process) -> bool {
+pub fn asks_for_more(process: &Process) -> bool {
     let is_reopening = |index: usize| process.loads[index].mapping.is_some_and(|first| first < index);
     process
         .loads

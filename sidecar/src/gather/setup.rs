@@ -10,7 +10,7 @@ use super::root::{NodeKind, Root};
 use super::{identify, installs};
 use crate::formats::elf::Arch;
 use crate::loader::{Files, Linker, PROGRAM, Request};
-use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Mapping, Process, Setup};
+use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Mapping, Nature, Process, Setup};
 use crate::text::{dir_name, join};
 use crate::vendors::{Family, Vendor, nvidia, tracers};
 
@@ -54,7 +54,8 @@ fn of_process(root: &Root, ledger: &Ledger, vendor: Vendor) -> Option<Setup> {
         ..blank(vendor, process.env_at(moment.unwrap_or(usize::MAX)))
     };
     let object = runtime.and_then(|runtime| ledger.object_mapped_by(runtime.index));
-    if !process.files_unseen {
+    // Where the runtime's own file is out of sight, so is whatever was installed with it.
+    if !process.files_unseen && runtime.is_none_or(|it| it.found.file.nature() != Some(Nature::Unread)) {
         predict(root, &mut setup, &ledger.linker, object);
         read_folders(&mut setup, &[root], &process.cwd);
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::BufReader;
 
+use super::procfs::Running;
 use super::root::Root;
 use super::{caller, disk, replay, roles, setup, start_up};
 use crate::formats::shim_log::{self, Event, Exec, Log};
@@ -80,7 +81,7 @@ fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Set
     replay::replay(root, log, &|object, cwd| replay::read_from(root, object, cwd), Basis::Traced, |replay| {
         let mut ledger = replay.close();
         let was_orderly = ledger.process.ending == Ending::Orderly;
-        let is_gone = || is_local(log) && !Root::this_machine().exists(&format!("/proc/{}", log.start.pid));
+        let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
         ledger.process.ending = match ending {
             Some(ending) => ending,
             None if !was_orderly && is_gone() => Ending::Abrupt,
@@ -94,11 +95,11 @@ fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Set
     })
 }
 
-fn is_local(log: &Log) -> bool {
+pub(super) fn is_local(log: &Log) -> bool {
     log.start.host == caller::host_name() && log.start.pid_ns == caller::pid_namespace()
 }
 
-fn sees_program(root: &Root, log: &Log) -> bool {
+pub(super) fn sees_program(root: &Root, log: &Log) -> bool {
     let program = log.events.iter().find_map(|event| match event {
         Event::Object(object) if object.role == Some(shim_log::Role::Program) => Some(object),
         _ => None,
@@ -122,10 +123,10 @@ fn last_attempts(log: &Log) -> impl Iterator<Item = &Exec> {
 }
 
 /// The program images that the shim started in, by their own pid and by their parent's.
-struct Started<'a>(HashMap<u32, Vec<&'a Log>>);
+pub struct Started<'a>(HashMap<u32, Vec<&'a Log>>);
 
 impl<'a> Started<'a> {
-    fn new(logs: &'a [Log]) -> Self {
+    pub(super) fn new(logs: &'a [Log]) -> Self {
         let mut images: HashMap<u32, Vec<&Log>> = HashMap::new();
         for log in logs.iter().filter(|log| log.start.forked_from.is_none()) {
             [log.start.pid, log.start.ppid].into_iter().for_each(|pid| images.entry(pid).or_default().push(log));
@@ -137,7 +138,7 @@ impl<'a> Started<'a> {
         self.0.get(&exec.pid).into_iter().flatten().filter(|log| log.start.time >= exec.time)
     }
 
-    fn has(&self, exec: &Exec, parent: &Log) -> bool {
+    pub(super) fn has(&self, exec: &Exec, parent: &Log) -> bool {
         let answers = |log: &Log| if exec.is_spawn() { is_spawned_by(log, exec) } else { log.start.pid == exec.pid };
         self.after(exec).any(|log| log.start.host == parent.start.host && answers(log))
     }

@@ -9,18 +9,7 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
     let mut blocks = Vec::from_iter(report.cluster.as_ref().map(|cluster| super::cluster::block(cluster, verbose)));
     blocks.extend(report.corrections.as_deref().map(|made| corrections(made, report)));
     blocks.extend(report.differences.iter().flat_map(|all| differences(all, verbose)));
-    for finding in &report.findings {
-        blocks.push(Block::Heading {
-            severity: finding.severity,
-            code: finding.code,
-            summary: finding.summary.clone(),
-        });
-        blocks.push(Block::Detail(if finding.severity == Severity::Note && !verbose {
-            advice(finding)
-        } else {
-            detail(finding)
-        }));
-    }
+    blocks.extend(report.findings.iter().flat_map(|it| finding(it, verbose)));
     blocks.extend(super::debugger_run::blocks(report, verbose));
     blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
     blocks.extend(report.processes.iter().filter_map(|it| Some(Block::Lines(it.live.as_ref()?.sentences.clone()))));
@@ -35,6 +24,12 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
     blocks.extend(report.corrected.iter().flat_map(|corrected| self::blocks(corrected, verbose)));
     blocks.retain(|block| !matches!(block, Block::Lines(lines) | Block::Detail(lines) if lines.is_empty()));
     blocks
+}
+
+pub fn finding(finding: &Finding, verbose: bool) -> [Block; 2] {
+    let heading = Block::Heading { severity: finding.severity, code: finding.code, summary: finding.summary.clone() };
+    let is_brief = finding.severity == Severity::Note && !verbose;
+    [heading, Block::Detail(if is_brief { advice(finding) } else { detail(finding) })]
 }
 
 /// Rows with their columns lined up.

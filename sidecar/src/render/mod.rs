@@ -5,12 +5,14 @@ mod debugger_run;
 mod json;
 mod layout;
 mod markdown;
+mod notice;
 mod redaction;
 mod terminal;
 
 use serde::Serialize;
 
 pub use self::layout::blocks as report;
+pub use self::notice::blocks as notice;
 pub use self::redaction::Redactor;
 use crate::rules::Severity;
 
@@ -41,11 +43,12 @@ pub fn document(
     data: &impl Serialize,
     mut blocks: Vec<Block>,
     format: Format,
+    on_one_line: bool,
     redactor: Option<&mut Redactor>,
 ) -> serde_json::Result<String> {
     let print = match (format, redactor) {
-        (Format::Json, Some(redactor)) => return json::print(&redactor.data(data)?),
-        (Format::Json, None) => return json::print(data),
+        (Format::Json, Some(redactor)) => return json::print(&redactor.data(data)?, on_one_line),
+        (Format::Json, None) => return json::print(data, on_one_line),
         (_, redactor) => {
             redactor.into_iter().for_each(|redactor| blocks.iter_mut().for_each(|block| redactor.block(block)));
             if format == Format::Text { terminal::print } else { markdown::print }

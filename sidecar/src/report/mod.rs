@@ -8,8 +8,11 @@ mod finding;
 mod live;
 mod log;
 mod machine;
+pub mod notice;
 mod probe;
 mod process;
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -89,6 +92,7 @@ pub struct NotChecked {
 impl Report {
     pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Self {
         let findings: Vec<_> = judgement.findings.iter().map(|judged| Finding::new(snapshot, judged)).collect();
+        let unseen: BTreeSet<_> = snapshot.programs().filter_map(|it| it.why_files_are_unseen()).collect();
         let reason = why_unknown(snapshot, judgement);
         let verdict = match findings.iter().map(|finding| finding.severity).max() {
             Some(Severity::Error) => Verdict::Error,
@@ -108,7 +112,7 @@ impl Report {
                 .map(|(code, why)| NotChecked { code, why: why.clone() })
                 .collect(),
             passed: judgement.passed.clone(),
-            gaps: snapshot.gaps.clone(),
+            gaps: snapshot.gaps.iter().cloned().chain(unseen).collect(),
             runtimes: comparison::all(snapshot),
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),

@@ -14,6 +14,12 @@ pub struct Judged {
     pub consequences: Vec<Judged>,
 }
 
+impl Judged {
+    pub fn is_failed_load(&self) -> bool {
+        self.rule.code == super::loader::load_failed::RULE.code
+    }
+}
+
 #[derive(Default)]
 pub struct Judgement {
     /// Root cause first.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Fact, Failure, File, Found, Lookup, is_default};
+use super::{Env, Fact, Failure, File, Found, Lookup, Nature, is_default};
 use crate::text::base_name;
 use crate::vendors::Family;
 
@@ -232,6 +232,17 @@ impl Process {
 
     pub fn why_hidden(&self) -> Option<&str> {
         self.live.as_ref()?.hidden.as_deref()
+    }
+
+    /// A sentence, if it asked for a GPU and was judged without its files.
+    pub fn why_files_are_unseen(&self) -> Option<String> {
+        let has_unread = self.mappings().any(|mapping| mapping.found.file.nature() == Some(Nature::Unread));
+        (self.basis == Basis::Traced && self.asks_for_gpu() && (self.files_unseen || has_unread)).then(|| {
+            format!(
+                "the files of {} on {} cannot be read here; it is judged by what the shim recorded",
+                self.exe, self.host
+            )
+        })
     }
 
     pub fn has_failed(&self) -> bool {

@@ -1,0 +1,217 @@
+//! The loop behind `watch`: it judges each log again when it grows, and says what is new.
+//!
+//! A finding is written first and marked second. So a kill between the two repeats it, and none loses it.
+
+mod identity;
+mod marks;
+mod schedule;
+
+use std::collections::HashSet;
+use std::io;
+
+use anyhow::Result;
+
+use self::marks::{Mark, Marks, Progress, SHARED};
+use self::schedule::{Holds, Schedule};
+use crate::formats::shim_log::{self, Event, Log};
+use crate::gather::Machine;
+use crate::gather::changes::{Change, Changes};
+use crate::gather::followed::{self, Life, Starts};
+use crate::gather::trace::{self, Started};
+use crate::report::notice::{Notice, Summary};
+use crate::rules::{self, Judged};
+use crate::snapshot::{Origin, Process, Snapshot};
+use crate::text;
+
+pub struct Settings {
+    pub dir: String,
+    pub poll: bool,
+    pub prune: bool,
+    pub once: bool,
+}
+
+/// Where the agent's work goes.
+pub trait Listener {
+    /// Adds to a snapshot what is worth reading only for its findings.
+    fn attribute(&self, machine: &Machine, snapshot: &mut Snapshot);
+    /// Fails if nobody got the notice.
+    fn hear(&mut self, notice: &Notice, origins: &[Origin]) -> Result<()>;
+}
+
+pub struct Agent<'a> {
+    settings: Settings,
+    listener: &'a mut dyn Listener,
+    changes: Changes,
+    marks: Marks,
+    schedule: Schedule,
+    summary: Summary,
+}
+
+/// One look at one log.
+struct Look<'a> {
+    name: &'a str,
+    progress: Progress,
+    holds: Holds,
+}
+
+impl<'a> Agent<'a> {
+    pub fn new(settings: Settings, listener: &'a mut dyn Listener) -> Result<Self> {
+        let changes = Changes::open(&settings.dir, settings.poll)?;
+        let marks = Marks::open(&text::to_path(&settings.dir));
+        Ok(Self { settings, listener, changes, marks, schedule: Schedule::default(), summary: Summary::default() })
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.changes.is_polling()
+    }
+
+    pub fn survives_restart(&self) -> bool {
+        self.marks.will_last()
+    }
+
+    /// After a signal it finishes with what is in the folder; a second signal ends it at once.
+    pub fn run(mut self, machine: &Machine) -> Result<Summary> {
+        self.resume()?;
+        let (mut starts, mut is_stopping) = (Starts::default(), self.settings.once);
+        while !is_stopping || self.schedule.deadline().is_some() {
+            let was_stopping = is_stopping;
+            for change in self.changes.wait(self.schedule.deadline())? {
+                match change {
+                    Change::Stop if was_stopping => return Ok(self.summary.cut_short()),
+                    Change::Stop => is_stopping = true,
+                    Change::Removed(name) => self.marks.remove(&name),
+                    _ if was_stopping => {}
+                    Change::Log(name) => self.schedule.changed(name),
+                    Change::Unknown => self.schedule.set_backlog(self.changes.present()?),
+                }
+            }
+            self.work(machine, &mut starts)?;
+        }
+        Ok(self.summary)
+    }
+
+    fn resume(&mut self) -> Result<()> {
+        let logs = self.changes.present()?;
+        let present: HashSet<_> = logs.iter().map(String::as_str).chain([SHARED]).collect();
+        for name in self.marks.names() {
+            match present.contains(name.as_str()) {
+                true => self.marks.of(&name).said.into_values().flatten().for_each(|it| self.summary.count_earlier(it)),
+                false => self.marks.remove(&name),
+            }
+        }
+        self.schedule.set_backlog(logs);
+        Ok(())
+    }
+
+    fn work(&mut self, machine: &Machine, starts: &mut Starts) -> Result<()> {
+        let mut logs = Vec::new();
+        for (name, is_old) in self.schedule.batch() {
+            let path = text::join(&self.settings.dir, &name);
+            // The size is taken first: a log that grows while it is read must not count as done.
+            let size = followed::size(&path);
+            if !is_old || self.settings.prune || size.is_none() || self.marks.of(&name).done_at != size {
+                let log = trace::read_log(&path);
+                log.iter().for_each(|log| starts.add(log));
+                logs.push((name, size.unwrap_or(0), log));
+            }
+        }
+        if logs.is_empty() {
+            return Ok(());
+        }
+        let (machine, started) = (machine.afresh(), starts.index());
+        for (name, size, log) in logs {
+            let mut look = Look { name: &name, progress: self.marks.of(&name), holds: self.schedule.take_holds(&name) };
+            match log {
+                Ok(log) => self.follow(&mut look, &machine, &started, log, size)?,
+                Err(shim_log::Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => self.say_gap(&mut look, format!("{name} was left out: {error}"), &[])?,
+            }
+            self.schedule.keep_holds(&name, look.holds);
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, look: &mut Look, machine: &Machine, started: &Started, mut log: Log, size: u64) -> Result<()> {
+        let life = followed::life(&log, started);
+        if life == Life::Local {
+            self.changes.await_end(look.name, log.start.pid);
+        }
+        if look.progress.done_at != Some(size) {
+            followed::drop_answered(&mut log, look.progress.settled, started);
+            self.judge(look, machine, &log, life)?;
+        }
+        if look.holds.are_waiting() {
+            return Ok(());
+        }
+        if look.progress.settled != log.events.len() {
+            self.summary.programs += usize::from(look.progress.settled == 0);
+            self.marks.add(look.name, &Mark::Settled(log.events.len()));
+        }
+        if life == Life::Over && look.progress.done_at != Some(size) {
+            self.marks.add(look.name, &Mark::Done(size));
+        }
+        // Destructors write after `exit`, so the log stays for a moment.
+        if life == Life::Over && self.settings.prune && look.holds.has_lasted(size) {
+            match std::fs::remove_file(text::to_path(&text::join(&self.settings.dir, look.name))) {
+                Ok(()) => self.marks.remove(look.name),
+                Err(error) => self.say_once(format!("logs cannot be pruned: {error}"), &[])?,
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, look: &mut Look, machine: &Machine, log: &Log, life: Life) -> Result<()> {
+        let (mut snapshot, its_machine) = followed::snapshot(machine, log);
+        let unseen: Vec<_> = snapshot.programs().filter_map(Process::why_files_are_unseen).collect();
+        // A container's files go away with its process. What was judged in time is not judged again without them.
+        let mut news = log.events.iter().skip(look.progress.settled);
+        if !unseen.is_empty() && !news.any(|event| matches!(event, Event::Ready | Event::Request(_))) {
+            return Ok(());
+        }
+        let judgement = rules::judge(&snapshot);
+        self.summary.count_checks(&snapshot, &judgement);
+        // Each program that it failed to start may yet turn up with a log of its own.
+        let may_try_again = life != Life::Over || snapshot.processes.len() > 1;
+        let mut is_attributed = false;
+        for judged in &judgement.findings {
+            let (owner, id) = identity::of_finding(look.name, &snapshot, judged);
+            let said = if owner == SHARED { &self.marks.of(SHARED).said } else { &look.progress.said };
+            let is_news = said.get(&id).copied().flatten() < Some(judged.finding.severity);
+            if is_news && (!may_try_again || !judged.is_failed_load() || look.holds.has_lasted(id)) {
+                if !std::mem::replace(&mut is_attributed, true) {
+                    self.listener.attribute(its_machine.as_ref().unwrap_or(machine), &mut snapshot);
+                }
+                self.say_finding(look.name, &snapshot, judged)?;
+            }
+        }
+        for gap in snapshot.gaps.iter().cloned().chain(unseen) {
+            self.say_gap(look, gap, &snapshot.origins())?;
+        }
+        Ok(())
+    }
+
+    fn say_finding(&mut self, log: &str, snapshot: &Snapshot, judged: &Judged) -> Result<()> {
+        let (owner, id) = identity::of_finding(log, snapshot, judged);
+        self.listener.hear(&Notice::finding(id, log, snapshot, judged), &snapshot.origins())?;
+        self.marks.add(owner, &Mark::Finding(id, judged.finding.severity));
+        self.summary.count(judged.finding.severity);
+        Ok(())
+    }
+
+    fn say_gap(&mut self, look: &mut Look, why: String, origins: &[Origin]) -> Result<()> {
+        let id = identity::of_text(&why);
+        match !self.marks.of(SHARED).said.contains_key(&id) && look.holds.has_lasted(id) {
+            true => self.say_once(why, origins),
+            false => Ok(()),
+        }
+    }
+
+    fn say_once(&mut self, why: String, origins: &[Origin]) -> Result<()> {
+        let id = identity::of_text(&why);
+        if !self.marks.of(SHARED).said.contains_key(&id) {
+            self.listener.hear(&Notice::Gap { why }, origins)?;
+            self.marks.add(SHARED, &Mark::Gap(id));
+        }
+        Ok(())
+    }
+}
