@@ -5,7 +5,7 @@
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use aho_corasick::{AhoCorasick, Input, Match, MatchKind, packed};
 use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
 
 use super::plain_text::{Encoding, LONGEST_PART, Stripper, straighten};
@@ -26,7 +26,7 @@ struct Pattern {
 }
 
 struct Patterns {
-    first_parts: AhoCorasick,
+    first_parts: Searcher,
     /// For each first part, the patterns that begin with it.
     groups: Vec<Vec<Pattern>>,
 }
@@ -40,13 +40,34 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             None => groups.push(vec![pattern]),
         }
     }
-    let first_parts = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostLongest)
-        .kind(Some(AhoCorasickKind::DFA))
-        .build(groups.iter().map(|group| group[0].parts[0]))
-        .expect("the table is far below the automaton's limits");
-    Patterns { first_parts, groups }
+    let first_parts: Vec<_> = groups.iter().map(|group| group[0].parts[0]).collect();
+    Patterns { first_parts: Searcher::new(&first_parts), groups }
 });
+
+enum Searcher {
+    /// Twice as fast on this table, though the crate would not choose it for so many patterns. It needs vector
+    /// instructions, and takes 128 patterns at most.
+    Packed(packed::Searcher),
+    Automaton(AhoCorasick),
+}
+
+impl Searcher {
+    fn new(texts: &[&str]) -> Self {
+        let mut config = packed::Config::new();
+        config.match_kind(packed::MatchKind::LeftmostLongest).heuristic_pattern_limits(false);
+        config.builder().extend(texts).build().map(Self::Packed).unwrap_or_else(|| {
+            let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts);
+            Self::Automaton(automaton.expect("the table is far below the automaton's limits"))
+        })
+    }
+
+    fn find(&self, text: &[u8], from: usize) -> Option<Match> {
+        match self {
+            Self::Packed(searcher) => searcher.find_in(text, (from..text.len()).into()),
+            Self::Automaton(automaton) => automaton.find(Input::new(text).range(from..)),
+        }
+    }
+}
 
 impl Pattern {
     /// `line` begins with the first part.
@@ -101,15 +122,14 @@ impl Scanner {
     fn scan_to(&mut self, limit: usize) {
         let Self { transcript, window, scanned, .. } = self;
         let line_ends = |bytes: &[u8]| memchr_iter(b'\n', bytes).count() as u64;
-        for found in PATTERNS.first_parts.find_iter(Input::new(window).range(*scanned..)) {
-            if found.start() >= limit {
-                break;
-            }
+        while let Some(found) = PATTERNS.first_parts.find(window, *scanned).filter(|found| found.start() < limit) {
             transcript.lines += line_ends(&window[*scanned..found.start()]);
             *scanned = found.end();
             let rest = &window[found.start()..window.len().min(found.start() + AFTER)];
             let rest = &rest[..memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
-            if let Some(pattern) = PATTERNS.groups[found.pattern()].iter().find(|pattern| pattern.matches(rest)) {
+            if let Some(pattern) =
+                PATTERNS.groups[found.pattern().as_usize()].iter().find(|pattern| pattern.matches(rest))
+            {
                 note(transcript, pattern.message, || quote(&window[..found.start()], rest));
             }
         }
@@ -186,6 +206,11 @@ mod tests {
         for (id, line) in samples() {
             assert_eq!(sightings(line.as_bytes()), [(id.to_owned(), vec![1])], "{line}");
         }
+    }
+
+    #[test]
+    fn the_table_fits_the_fast_searcher() {
+        assert!(PATTERNS.groups.len() <= 128);
     }
 
     #[test]
