@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input, Match, MatchKind, packed};
+use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
 
 use super::plain_text::{Encoding, LONGEST_PART, Stripper, straighten};
@@ -22,7 +23,7 @@ const LINES_KEPT: usize = 5;
 /// One text of the table, cut at its gaps.
 struct Pattern {
     message: &'static Message,
-    parts: Vec<&'static str>,
+    parts: Vec<Finder<'static>>,
 }
 
 struct Patterns {
@@ -34,13 +35,13 @@ struct Patterns {
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let mut groups: Vec<Vec<Pattern>> = Vec::new();
     for (message, text) in TABLE.iter().flat_map(|message| message.texts.iter().map(move |text| (message, text))) {
-        let pattern = Pattern { message, parts: text.split(GAP).collect() };
-        match groups.iter_mut().find(|group| group[0].parts[0] == pattern.parts[0]) {
+        let pattern = Pattern { message, parts: text.split(GAP).map(Finder::new).collect() };
+        match groups.iter_mut().find(|group| group[0].first_part() == pattern.first_part()) {
             Some(group) => group.push(pattern),
             None => groups.push(vec![pattern]),
         }
     }
-    let first_parts: Vec<_> = groups.iter().map(|group| group[0].parts[0]).collect();
+    let first_parts: Vec<_> = groups.iter().map(|group| group[0].first_part()).collect();
     Patterns { first_parts: Searcher::new(&first_parts), groups }
 });
 
@@ -52,7 +53,7 @@ enum Searcher {
 }
 
 impl Searcher {
-    fn new(texts: &[&str]) -> Self {
+    fn new(texts: &[&[u8]]) -> Self {
         let mut config = packed::Config::new();
         config.match_kind(packed::MatchKind::LeftmostLongest).heuristic_pattern_limits(false);
         config.builder().extend(texts).build().map(Self::Packed).unwrap_or_else(|| {
@@ -70,17 +71,20 @@ impl Searcher {
 }
 
 impl Pattern {
+    fn first_part(&self) -> &[u8] {
+        self.parts[0].needle()
+    }
+
     /// `line` begins with the first part.
     fn matches(&self, line: &[u8]) -> bool {
-        let after = |line, part: &&str| after_part(line, part.as_bytes());
-        self.parts.iter().try_fold(line, after).is_some()
+        self.parts.iter().try_fold(line, after_part).is_some()
     }
 }
 
-fn after_part<'a>(line: &'a [u8], part: &[u8]) -> Option<&'a [u8]> {
-    let rest = &line[memchr::memmem::find(line, part)? + part.len()..];
+fn after_part<'a>(line: &'a [u8], part: &Finder) -> Option<&'a [u8]> {
+    let rest = &line[part.find(line)? + part.needle().len()..];
     let cuts_number =
-        part.last().is_some_and(u8::is_ascii_digit) && rest.first().is_some_and(u8::is_ascii_alphanumeric);
+        part.needle().last().is_some_and(u8::is_ascii_digit) && rest.first().is_some_and(u8::is_ascii_alphanumeric);
     (!cuts_number).then_some(rest)
 }
 

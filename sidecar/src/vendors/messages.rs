@@ -262,14 +262,14 @@ pub const TABLE: &[Message] = &[
         .or_caused_by(OBSCURE_CAUSES)
         .proves(Stage::DriverHooked),
 
-    // Faults: rocgdb and rocdbgapi.
+    // Faults: rocgdb and rocdbgapi. No text may begin with a word that every verbose line has, or the search slows.
     amd("not-rocgdb", &["Undefined info command: …agents"])
         .error(
             "debugger-broken",
             "this gdb is not rocgdb: it has no `info agents`",
             "install AMD's rocgdb, and put it first on PATH",
         ),
-    amd("other-dbgapi", &["dbgapi…library version mismatch"])
+    amd("other-dbgapi", &["dbgapi library version mismatch"])
         .error(
             "debugger-version-mismatch",
             "rocgdb got another librocm-dbgapi than it was built for",
