@@ -68,7 +68,7 @@ impl<'a> Elf<'a> {
         match start.len() as u64 {
             0 => return Err(Defect::Empty),
             _ if !start.starts_with(&MAGIC[..start.len().min(MAGIC.len())]) => return Err(Defect::NotElf),
-            ..HEADER_SIZE => return Err(Defect::Truncated),
+            1..HEADER_SIZE => return Err(Defect::Truncated),
             _ => {}
         }
         let header: Header = start.pread(0)?;
