@@ -15,6 +15,8 @@ mod report;
 mod run;
 mod support;
 mod watch;
+#[cfg(test)]
+mod whole_way;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -15,8 +15,8 @@ enum Language {
 pub struct Caller<'a> {
     pub path: &'a str,
     language: Language,
-    /// For a language's own loader: the package whose code called it.
-    package: Option<&'a str>,
+    /// For a language's own loader: the nearest package in the loads, and how many loads back it is.
+    package: Option<(usize, &'a str)>,
     is_at_run_time: bool,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Caller<'a> {
         };
         // A package's own compiled code is loaded just before it runs.
         let recent = process.loads[..=index].iter().rev().filter(|load| load.is_at_run_time());
-        let package = recent.filter_map(|load| package_of(load, language)).next();
+        let package = recent.enumerate().find_map(|(back, load)| Some((back, package_of(load, language)?)));
         Some(Self { path, language, package, is_at_run_time: load.is_at_run_time() })
     }
 
@@ -49,9 +49,13 @@ impl<'a> Caller<'a> {
 
     pub fn behind(&self) -> Option<String> {
         let (name, language) = (base_name(self.path), self.loader_of()?);
-        let source = self
-            .package
-            .map_or(format!("{language} code"), |package| format!("{language} code, probably in {package}"));
+        let source = match self.package {
+            Some((0, package)) => format!("{language} code, probably in {package}"),
+            Some((_, package)) => {
+                format!("{language} code; the last package to load a library before it was {package}")
+            }
+            None => format!("{language} code"),
+        };
         Some(format!("{name} is only {language}'s own loader: the request comes from {source}"))
     }
 
