@@ -39,10 +39,18 @@ fn with_elf<T>(root: &Root, library: &Library, read: impl FnOnce(&Elf) -> T) -> 
 impl Finder<'_> {
     /// The first on `PATH`, in an install that a variable names, or in a usual prefix.
     pub fn find(self, vendor: Vendor) -> Option<Debugger> {
+        let usual = vendor.prefixes().iter().flat_map(|pattern| self.root.glob(pattern).into_iter().rev());
+        self.find_with(vendor, usual.chain(["/usr".to_owned()]))
+    }
+
+    pub fn find_by_variables(self, vendor: Vendor) -> Option<Debugger> {
+        self.find_with(vendor, std::iter::empty())
+    }
+
+    fn find_with(self, vendor: Vendor, more_prefixes: impl Iterator<Item = String>) -> Option<Debugger> {
         let on_path = self.env.get("PATH").into_iter().flat_map(|dirs| dirs.split(':')).map(|dir| join(self.cwd, dir));
         let named = vendor.prefix_variables().iter().filter_map(|name| self.env.get(*name)).cloned();
-        let usual = vendor.prefixes().iter().flat_map(|pattern| self.root.glob(pattern).into_iter().rev());
-        let dirs = on_path.chain(named.chain(usual).map(|prefix| join(&prefix, "bin"))).chain(["/usr/bin".to_owned()]);
+        let dirs = on_path.chain(named.chain(more_prefixes).map(|prefix| join(&prefix, "bin")));
         let paths: Vec<_> = dirs.map(|dir| join(&dir, vendor.debugger())).collect();
         // The shell passes over a dangling link, so one matters only when there is nothing else.
         let path = paths

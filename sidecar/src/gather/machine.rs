@@ -5,12 +5,11 @@ use anyhow::{Result, bail, ensure};
 use super::debugger::Finder;
 use super::root::Root;
 use super::trace::{self, Launch};
-use super::{caller, device_code, host, installs, owners, setup};
+use super::{caller, device_code, host, owners};
 use crate::formats::shim_log::Log;
 use crate::loader::Files;
-use crate::snapshot::{Debugger, Env, File, Role, Snapshot};
-use crate::text::{dir_name, join};
-use crate::vendors::tracers::{self, TOOLS};
+use crate::snapshot::{Debugger, Env, Role, Snapshot};
+use crate::text::join;
 use crate::vendors::{Family, Vendor};
 
 pub struct Machine {
@@ -99,60 +98,15 @@ impl Machine {
     /// Adds the kernel, the devices and the device code, if a process uses a GPU.
     pub fn add_host(&self, snapshot: &mut Snapshot) {
         snapshot.host = snapshot.setups.first().map(|setup| host::read(self.root(), &setup.env));
+        // MPI and the like load every vendor's runtime to see what is there. One with no GPU is of no concern.
+        let has_gpu = |vendor| snapshot.host.as_ref().is_some_and(|host| host.has_hardware(vendor));
+        let working: Vec<_> =
+            snapshot.setups.iter().map(|setup| setup.vendor).filter(|vendor| has_gpu(*vendor)).collect();
+        if !working.is_empty() {
+            snapshot.setups.retain(|setup| working.contains(&setup.vendor));
+            snapshot.debuggers.retain(|debugger| working.contains(&debugger.vendor));
+        }
         device_code::add(snapshot, &self.local);
-    }
-
-    /// The machine with no program: its installs, and what a program would get from each vendor.
-    pub fn at_rest(&self) -> Snapshot {
-        let (root, env, cwd) = (self.root(), &self.env, self.cwd.as_str());
-        let host = host::read(root, env);
-        let named = self.named_debugger(Vendor::ALL.into_iter().find(|vendor| host.has_hardware(*vendor)));
-        let of_vendor = |vendor| named.clone().filter(|it| it.vendor == vendor).or_else(|| self.find_debugger(vendor));
-        let mut debuggers: Vec<_> = Vendor::ALL.into_iter().filter_map(of_vendor).collect();
-        let own_dirs =
-            debuggers.iter().filter_map(|it| Some(dir_name(&it.dbgapi.as_ref()?.found.file.real_path).to_owned()));
-        let installed = installs::all(root, env, cwd, &own_dirs.collect::<Vec<_>>());
-        let installed_copy =
-            |family| installed.iter().find(|file: &&File| file.family() == Some(family) && !file.is_stub());
-        if !debuggers.iter().any(|debugger| debugger.vendor == Vendor::Amd) {
-            debuggers
-                .extend(installed_copy(Family::Dbgapi).and_then(|file| self.finder(root).bare_dbgapi(&file.real_path)));
-        }
-
-        let has_software = |vendor: Vendor| {
-            let has_runtime =
-                installed.iter().filter_map(File::family).any(|it| it.is_runtime() && it.vendor() == vendor);
-            has_runtime || debuggers.iter().any(|debugger| debugger.vendor == vendor)
-        };
-        let is_asked_for = |vendor: Vendor| {
-            named.as_ref().is_some_and(|debugger| debugger.vendor == vendor)
-                || tracers::injections(vendor, env).next().is_some()
-                || TOOLS.iter().any(|tool| tool.vendor == vendor && tool.is_in_use(env))
-        };
-        // Beside a working vendor, another's stray library or display chip is of no concern.
-        let presence = |vendor: Vendor| u8::from(host.has_hardware(vendor)) + u8::from(has_software(vendor));
-        let fullest = Vendor::ALL.map(presence).into_iter().max().unwrap_or(0).max(1);
-        let vendors: Vec<_> =
-            Vendor::ALL.into_iter().filter(|it| presence(*it) == fullest || is_asked_for(*it)).collect();
-
-        let setup = |vendor: &Vendor| {
-            let dbgapi =
-                debuggers.iter().find_map(|it| it.dbgapi.as_ref()).map(|it| dir_name(&it.found.file.real_path));
-            let beside = |file: &&File| file.family() == Some(Family::Hsa) && Some(dir_name(&file.real_path)) == dbgapi;
-            let fallback =
-                installed.iter().find(beside).or(installed_copy(Family::Hsa)).filter(|_| *vendor == Vendor::Amd);
-            setup::of_machine(root, *vendor, env, cwd, fallback)
-        };
-        let setups = vendors.iter().map(setup).collect();
-        debuggers.retain(|debugger| vendors.contains(&debugger.vendor));
-        Snapshot {
-            origin: caller::origin(),
-            setups,
-            debuggers,
-            host: Some(host),
-            installed: Some(installed),
-            ..Snapshot::default()
-        }
     }
 
     /// Adds what is worth reading only for the files in findings.
@@ -168,12 +122,12 @@ impl Machine {
         self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd)))
     }
 
-    /// Under `--root`, only that root's debuggers count.
+    /// Under `--root`, that root's own comes first, and then one that the user's variables lead to.
     pub fn find_debugger(&self, vendor: Vendor) -> Option<Debugger> {
-        self.finder(self.root()).find(vendor)
+        self.finder(self.root()).find(vendor).or_else(|| self.finder(&self.local).find_by_variables(vendor))
     }
 
-    fn finder<'a>(&'a self, root: &'a Root) -> Finder<'a> {
+    pub(super) fn finder<'a>(&'a self, root: &'a Root) -> Finder<'a> {
         Finder { root, env: &self.env, cwd: &self.cwd }
     }
 

@@ -1,6 +1,7 @@
 //! The only code that reads the machine. It fills snapshots.
 
 mod address_space;
+mod at_rest;
 pub mod audit;
 pub mod caller;
 pub mod changes;

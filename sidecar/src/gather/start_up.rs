@@ -17,11 +17,11 @@ const MOST_INTERPRETERS: usize = 4;
 pub enum Unstarted {
     Died(Box<Process>),
     Untraced(String),
-    NoReason,
+    NoSuchProgram,
 }
 
 pub fn explain(root: &Root, exec: &Exec) -> Unstarted {
-    let Some(program) = program_of(root, exec) else { return Unstarted::NoReason };
+    let Some(program) = program_of(root, exec) else { return Unstarted::NoSuchProgram };
     let path = &program.file.real_path;
     if let Some(why) = why_no_preload(root, &program) {
         return Unstarted::Untraced(format!("{path} was not traced: it is {why}"));
@@ -44,7 +44,9 @@ pub fn explain(root: &Root, exec: &Exec) -> Unstarted {
         None if !exec.traced => {
             Unstarted::Untraced(format!("{path} was not traced: it was started with a cleared environment"))
         }
-        None => Unstarted::NoReason,
+        None => {
+            Unstarted::Untraced(format!("{path} left no log: it had not started yet, or may not write to the folder"))
+        }
     }
 }
 

@@ -168,9 +168,6 @@ fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Opti
             snapshot.processes.push(*process);
         }
         start_up::Unstarted::Untraced(why) if !snapshot.gaps.contains(&why) => snapshot.gaps.push(why),
-        start_up::Unstarted::NoReason if parent.is_none() => {
-            snapshot.gaps.push(format!("{} left no log: the shim did not start in it, or could not write", exec.path));
-        }
-        _ => {}
+        start_up::Unstarted::Untraced(_) | start_up::Unstarted::NoSuchProgram => {}
     }
 }

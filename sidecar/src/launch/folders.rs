@@ -23,7 +23,9 @@ pub fn allows_programs(dir: &Path) -> bool {
 
 /// A private folder that is removed when it is dropped.
 pub fn scratch() -> Result<TempDir> {
-    first_usable(|_| true).ok_or(anyhow!("no temporary folder can be written; set TMPDIR to one"))
+    // The folder may have to hold a socket, whose path has 107 bytes at most.
+    first_usable(|dir| dir.as_os_str().len() <= 80)
+        .ok_or(anyhow!("no temporary folder can be written; set TMPDIR to one"))
 }
 
 pub fn scratch_for_programs() -> Result<TempDir> {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::dynamic::{DT_NULL, DT_STRTAB, Dyn};
 use goblin::elf::header::Header;
-use goblin::elf::program_header::{PF_W, PT_DYNAMIC, PT_LOAD, PT_NOTE, ProgramHeader};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE, ProgramHeader};
 use scroll::Pread;
 
 pub use self::linkage::{Arch, Kind, Linkage};
@@ -101,11 +101,11 @@ impl<'a> Elf<'a> {
         notes
     }
 
-    /// Searches the read-only segments for `needle`; see [`source::scan`].
+    /// Searches the loaded segments for `needle`; see [`source::scan`].
     pub fn scan<T>(&self, needle: &str, mut visit: impl FnMut(&[u8], &[u8]) -> Option<T>) -> Option<T> {
-        let mut ranges: Vec<_> = self.segments_of(PT_LOAD).filter(|load| load.p_flags & PF_W == 0).take(8).collect();
-        // Strings sit behind the code, or beside it in old layouts.
-        ranges.sort_by_key(|load| load.is_executable());
+        let mut ranges: Vec<_> = self.segments_of(PT_LOAD).take(8).collect();
+        // Strings are mostly read-only data, which old layouts put beside the code.
+        ranges.sort_by_key(|load| (load.is_executable(), load.is_write()));
         ranges.iter().find_map(|load| source::scan(self.source, file_range(load), needle.as_bytes(), &mut visit))
     }
 

@@ -22,6 +22,8 @@ struct Attempt<'a> {
 
 fn in_programs(snapshot: &Snapshot) -> Vec<Outcome> {
     let working: Vec<Family> = snapshot.programs().flat_map(Process::runtimes).collect();
+    // Only the first process's status is known, and launchers pass their child's on.
+    let ends_as_the_loader_does = snapshot.programs().any(|process| process.ending == Ending::Status(127));
     each_program(snapshot, |process| {
         let failed = process.loads.iter().enumerate();
         let failed =
@@ -29,13 +31,19 @@ fn in_programs(snapshot: &Snapshot) -> Vec<Outcome> {
         let attempts: Vec<_> = failed.collect();
         let mut findings: Vec<_> =
             attempts.iter().filter(|it| killed(process, it)).map(|it| fatal(process, it)).collect();
-        findings.extend(process.unbound.as_ref().map(|unbound| {
-            let finding = Finding::error(format!("{} died at its first call of a missing function", process.name()));
-            failure::explain(finding, unbound)
-        }));
         if findings.is_empty() {
             findings = by_family(process, &attempts, &working);
         }
+        findings.extend(process.unbound.as_ref().map(|unbound| {
+            let name = process.name();
+            let finding = match ends_as_the_loader_does {
+                true => Finding::error(format!("{name} died at its first call of a missing function")),
+                false => {
+                    Finding::warning(format!("{name} ended abruptly, and would die if it called a missing function"))
+                }
+            };
+            failure::explain(finding, unbound)
+        }));
         match process.basis {
             _ if !findings.is_empty() => Outcome::all(findings),
             _ if !process.asks_for_gpu() => Vec::new(),
