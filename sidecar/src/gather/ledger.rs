@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::formats::shim_log;
 use crate::loader::{Hit, Library, Linker, PROGRAM, Request, Seen, Step};
-use crate::snapshot::{Env, Found, How, Load, Process, Via};
+use crate::snapshot::{Env, Found, How, Load, Nature, Process, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::families::version_suffix;
 
@@ -135,7 +135,8 @@ impl<'a> Ledger<'a> {
     fn fill(&mut self, index: usize, request: Request, step: &Step) {
         let object = &self.linker.objects[step.object];
         let mut found = object.hit.found();
-        let is_gpu = found.file.gpu.is_some();
+        // Where the file is gone, today's search says nothing about the one that found it.
+        let is_gpu = found.file.nature().is_some_and(|nature| nature != Nature::Unread);
         let lost = if is_gpu { self.lost_copies(request, &found) } else { Vec::new() };
         let by_soname = found.file.soname.as_deref().filter(|_| is_gpu && step.is_new).and_then(|soname| {
             let is_unversioned = version_suffix(request.name).is_none() && version_suffix(soname).is_some();
