@@ -9,8 +9,9 @@ use crate::vendors::Family;
 
 /// The names only say which files to open; their exports say what they are.
 pub fn gpu_libraries_in(root: &Root, dir: &str) -> Vec<File> {
-    let names = root.names_in(dir).into_iter().filter(|name| name.contains(".so") && Family::named(name).is_some());
-    let libraries = names.filter_map(|name| root.library(&join(dir, &name)).ok());
+    let names = root.library_names_in(dir);
+    let gpu_names = names.iter().filter(|name| Family::named(name).is_some());
+    let libraries = gpu_names.filter_map(|name| root.library(&join(dir, name)).ok());
     distinct(libraries.filter(|it| it.file.gpu.is_some() && it.linkage.arch == Arch::NATIVE).map(|it| it.file.clone()))
 }
 

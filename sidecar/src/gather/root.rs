@@ -85,6 +85,7 @@ pub struct Root {
     dirs: Memo<String, Result<String, Miss>>,
     by_path: Memo<String, Result<Arc<Library>, Miss>>,
     by_real_path: Memo<String, Result<Arc<Library>, Miss>>,
+    library_names: Memo<String, Arc<[String]>>,
     pub(super) loaders: super::system::Loaders,
 }
 
@@ -98,8 +99,8 @@ impl Root {
     }
 
     pub fn of(tree: Arc<dyn Tree>) -> Self {
-        let (dirs, by_path, by_real_path, loaders) = Default::default();
-        Self { tree, is_this_machine: false, dirs, by_path, by_real_path, loaders }
+        let (dirs, by_path, by_real_path, library_names, loaders) = Default::default();
+        Self { tree, is_this_machine: false, dirs, by_path, by_real_path, library_names, loaders }
     }
 
     pub fn afresh(&self) -> Self {
@@ -240,5 +241,10 @@ impl Files for Root {
             self.real_dir(dir, &mut 0, 0).ok().and_then(|dir| self.tree.names(&dir).ok()).unwrap_or_default();
         names.sort();
         names
+    }
+
+    fn library_names_in(&self, dir: &str) -> Arc<[String]> {
+        let Ok(dir) = self.real_dir(dir, &mut 0, 0) else { return Arc::default() };
+        self.library_names.get(&dir, || self.names_in(&dir).into_iter().filter(|name| name.contains(".so")).collect())
     }
 }

@@ -144,8 +144,9 @@ impl Root {
     }
 
     fn cache_entries(&self, dir: &str) -> Vec<ld_cache::Entry> {
-        let names = self.names_in(dir).into_iter().filter(|name| name.contains(".so"));
-        names.map(|name| ld_cache::Entry { path: join(dir, &name), name, for_some_processors: false }).collect()
+        let entry =
+            |name: &String| ld_cache::Entry { path: join(dir, name), name: name.clone(), for_some_processors: false };
+        self.library_names_in(dir).iter().map(entry).collect()
     }
 
     fn read_conf(&self, file: &str, entries: &mut Vec<ConfEntry>, visited: &mut Vec<String>) {

@@ -105,8 +105,9 @@ impl Linker<'_> {
 
     /// The library that `name` means, under a name with another version.
     fn other_name_in(&self, dir: &str, name: &str) -> Option<String> {
-        let mut names = self.files.names_in(&join(&self.cwd, dir));
-        names.retain(|other| other != name && stem(other) == stem(name) && version_suffix(other).is_some());
+        let (all, wanted) = (self.files.library_names_in(&join(&self.cwd, dir)), stem(name));
+        let is_namesake = |other: &&String| other.starts_with(wanted) && stem(other) == wanted && *other != name;
+        let mut names: Vec<_> = all.iter().filter(is_namesake).filter(|it| version_suffix(it).is_some()).collect();
         names.sort_by_key(|other| (!other.starts_with(name), other.len()));
         let is_real = |path: &String| {
             self.sound(path).is_some_and(|it| !it.file.is_stub() && it.file.family() == Family::named(name))

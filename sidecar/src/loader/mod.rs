@@ -48,6 +48,8 @@ pub trait Files {
     fn is_dir(&self, path: &str) -> bool;
     /// Sorted; empty for what is no folder.
     fn names_in(&self, dir: &str) -> Vec<String>;
+    /// Those with `.so` in them. Each failed load asks about the same large folders.
+    fn library_names_in(&self, dir: &str) -> Arc<[String]>;
 }
 
 /// One loader and its configuration.
