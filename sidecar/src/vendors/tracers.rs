@@ -43,7 +43,7 @@ pub const HOOKS: [Hook; 3] = [
     },
 ];
 
-/// cuda-gdb's own injection; it crashes when the file is missing.
+/// cuda-gdb's own injection; debugging fails when the file is missing.
 pub const DEBUGGER_HOOK: Hook = Hook {
     variable: "CUDBG_INJECTION_PATH",
     vendor: Vendor::Nvidia,

@@ -67,7 +67,7 @@ fn settings(snapshot: &Snapshot) -> Vec<Outcome> {
 fn missing_injection(setup: &Setup) -> Option<Finding> {
     let variable = DEBUGGER_HOOK.variable;
     let why = setup.injections.iter().find(|it| it.variable == variable)?.lookup.as_ref()?.as_ref().err()?;
-    let finding = Finding::error(format!("cuda-gdb crashes on the library that {variable} names"));
+    let finding = Finding::error(format!("cuda-gdb fails on the library that {variable} names"));
     Some(failure::explain(finding, why).fix(format!("unset {variable}, or correct it")))
 }
 
