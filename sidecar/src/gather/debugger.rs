@@ -7,8 +7,8 @@ use super::{installs, start_up};
 use crate::formats::elf::{Defect, Elf};
 use crate::formats::script;
 use crate::formats::source::until_zero;
-use crate::loader::{Files, Library, Miss};
-use crate::snapshot::{Dbgapi, Debugger, Env, Fault, Found, Via};
+use crate::loader::{Files, Library, Miss, PROGRAM, Request};
+use crate::snapshot::{Dbgapi, Debugger, Env, Failure, Fault, Found, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::amd::{self, Era};
 use crate::vendors::{Family, Vendor, major_minor, nvidia};
@@ -170,7 +170,7 @@ impl Finder<'_> {
         self,
         program: &Arc<Library>,
         debugger: &mut Debugger,
-    ) -> (Option<Found>, Option<Box<crate::snapshot::Failure>>) {
+    ) -> (Option<Found>, Option<Box<Failure>>) {
         let Some(interpreter) = &program.linkage.interpreter else { return (None, None) };
         if self.root.is_this_machine() {
             let why = format!("needs the loader {interpreter}, which does not exist");
@@ -179,10 +179,7 @@ impl Finder<'_> {
         let system = self.root.system(interpreter, program.linkage.arch);
         let linker = self.root.linker(&system, Arc::clone(program), self.env, self.cwd);
         let name = program.linkage.needed.iter().find(|name| Family::named(name) == Some(Family::Dbgapi));
-        let request = |name| crate::loader::Request {
-            is_dependency: true,
-            ..crate::loader::Request::dlopen(name, crate::loader::PROGRAM)
-        };
+        let request = |name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) };
         match name.map(|name| linker.lookup(request(name))) {
             Some(Ok(found)) => (Some(found), None),
             Some(Err(failure)) => (None, Some(failure)),

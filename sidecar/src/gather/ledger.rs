@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::formats::shim_log;
 use crate::loader::{Hit, Library, Linker, PROGRAM, Request, Seen, Step};
-use crate::snapshot::{Env, Found, How, Load, Nature, Process, Via};
+use crate::snapshot::{Env, Found, How, Load, Lookup, Nature, Process, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::families::version_suffix;
 
@@ -162,7 +162,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// What `name` would get in the place of `request`, were nothing loaded.
-    fn search_afresh(&self, request: Request, name: &str) -> crate::snapshot::Lookup {
+    fn search_afresh(&self, request: Request, name: &str) -> Lookup {
         let beside = join(dir_name(request.name), name);
         let name = if request.name.contains('/') { &beside } else { name };
         self.linker.with_nothing_loaded().lookup(Request { name, ..request })

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::root::Root;
 use crate::formats::elf::Elf;
 use crate::loader::Files;
-use crate::text::{base_name, dir_name, join};
+use crate::text::{base_name, dir_name, join, to_bytes};
 
 pub fn find(root: &Root, paths: &[String]) -> BTreeMap<String, String> {
     let (mut owners, mut of_system) = (BTreeMap::new(), Vec::new());
@@ -90,9 +90,8 @@ fn apk(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
 fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
     const INFO: &str = "/var/lib/dpkg/info";
     // With a merged /usr, a package may list /lib/x for what is really /usr/lib/x.
-    let lines = |real: &str| {
-        [real, real.strip_prefix("/usr").unwrap_or(real)].map(|path| crate::text::to_bytes(&format!("\n{path}\n")))
-    };
+    let lines =
+        |real: &str| [real, real.strip_prefix("/usr").unwrap_or(real)].map(|path| to_bytes(&format!("\n{path}\n")));
     let wanted: Vec<_> = paths.iter().map(|(path, real)| (*path, lines(real))).collect();
     for name in root.names_in(INFO) {
         let Some(package) = name.strip_suffix(".list").and_then(|it| it.split(':').next()) else { continue };

@@ -9,12 +9,12 @@ use super::ledger::Ledger;
 use super::root::{NodeKind, Root};
 use super::{identify, installs};
 use crate::formats::elf::Arch;
-use crate::loader::{Files, Linker, PROGRAM, Request};
-use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Mapping, Nature, Process, Setup};
+use crate::loader::{Files, Hit, Linker, PROGRAM, Request, Step};
+use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Load, Mapping, Nature, Process, Setup};
 use crate::text::{dir_name, join};
 use crate::vendors::{Family, Vendor, nvidia, tracers};
 
-/// Completes a process, and gives a setup for each vendor that it used or set a tracer for.
+/// Completes a process, and gives a setup for each vendor that it used.
 pub fn finish(root: &Root, mut ledger: Ledger) -> (Process, Vec<Setup>) {
     let mut dirs: Vec<_> = ledger
         .process
@@ -42,12 +42,9 @@ fn of_process(root: &Root, ledger: &Ledger, vendor: Vendor) -> Option<Setup> {
     if !asked {
         return None;
     }
-    let moment = started.map(|start| start.after).or(runtime
-        .filter(|it| {
-            it.load.is_at_run_time()
-                || it.load.caller_load.is_some_and(|_| process.ancestry(it.index).any(|it| it.is_at_run_time()))
-        })
-        .map(|it| it.index));
+    // A runtime that came at start-up reads its variables at some later time, so the last ones count.
+    let opened = runtime.map(|it| it.index).filter(|index| process.ancestry(*index).any(Load::is_at_run_time));
+    let moment = started.map(|start| start.after).or(opened);
     let mut setup = Setup {
         runtime: runtime.map(|runtime| runtime.found.clone()),
         toolkit: toolkit.map(|toolkit| toolkit.found.file.clone()),
@@ -74,11 +71,7 @@ pub fn of_machine(root: &Root, vendor: Vendor, env: &Env, cwd: &str, fallback: O
             // A failed `open` only means that the root lacks the system's own libraries.
             let library = root.library(&join(cwd, &runtime.path)).ok()?;
             let _ = linker.open(Request::dlopen(&runtime.path, PROGRAM), 0);
-            Some(linker.map(
-                crate::loader::Hit { path: runtime.path.clone(), library, via: runtime.via.clone() },
-                0,
-                None,
-            ))
+            Some(linker.map(Hit { path: runtime.path.clone(), library, via: runtime.via.clone() }, 0, None))
         });
         predict(root, &mut setup, linker, object);
     });
@@ -133,7 +126,7 @@ fn predict(root: &Root, setup: &mut Setup, linker: &Linker, runtime: Option<usiz
     for injection in &mut setup.injections {
         let request = Request { namespace, ..Request::dlopen(&injection.name, caller) };
         let mut trial = linker.clone();
-        let opened = |steps: Vec<crate::loader::Step>, trial: &Linker| trial.objects[steps[0].object].hit.found();
+        let opened = |steps: Vec<Step>, trial: &Linker| trial.objects[steps[0].object].hit.found();
         let lookup = match is_whole_system {
             true => trial.open(request, libc::RTLD_LAZY).map(|steps| opened(steps, &trial)),
             false => linker.lookup(request),

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::root::{NodeKind, Root};
-use crate::formats::elf::{Arch, Defect};
+use crate::formats::elf::{Arch, Defect, Kind};
 use crate::formats::script;
 use crate::formats::shim_log::Exec;
-use crate::loader::{Files, Library, preload_names};
+use crate::loader::{Files, Library, Linker, Step, preload_names};
 use crate::snapshot::{Basis, Ending, Env, Failure, Load, Process};
-use crate::text::join;
+use crate::text::{self, join};
 
 const SET_ID_BITS: u32 = 0o6000;
 /// As many as the kernel follows.
@@ -73,7 +73,7 @@ pub fn program_of(root: &Root, exec: &Exec) -> Option<Arc<Library>> {
             return Some(library).filter(|library| library.defect.is_none());
         }
         let start = root.contents(&library)?.read_up_to(0, 256).ok()?;
-        path = join(&exec.cwd, script::interpreter(&crate::text::from_bytes(&start))?);
+        path = join(&exec.cwd, script::interpreter(&text::from_bytes(&start))?);
     }
     None
 }
@@ -89,7 +89,7 @@ pub fn with_started<T>(
     program: &Arc<Library>,
     env: &Env,
     cwd: &str,
-    read: impl FnOnce(&crate::loader::Linker, Result<Vec<crate::loader::Step>, Box<Failure>>) -> T,
+    read: impl FnOnce(&Linker, Result<Vec<Step>, Box<Failure>>) -> T,
 ) -> Option<T> {
     let interpreter = program.linkage.interpreter.as_ref()?;
     let system = root.system(interpreter, program.linkage.arch);
@@ -104,7 +104,7 @@ fn why_no_preload(root: &Root, program: &Library) -> Option<String> {
     let linkage = &program.linkage;
     if linkage.arch != Arch::NATIVE {
         Some(format!("a {} program", linkage.arch))
-    } else if linkage.interpreter.is_none() && linkage.kind == crate::formats::elf::Kind::Program {
+    } else if linkage.interpreter.is_none() && linkage.kind == Kind::Program {
         Some("statically linked, and static programs ignore a preload".to_owned())
     } else {
         let is_set_id = root.resolve(&program.file.real_path).is_ok_and(|(_, node)| node.mode & SET_ID_BITS != 0);

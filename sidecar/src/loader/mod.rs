@@ -7,50 +7,23 @@ mod absence;
 #[cfg(test)]
 mod agreement;
 mod binding;
+mod files;
 pub mod glibc;
 pub mod musl;
+mod observed;
 
 use std::sync::Arc;
 
 pub use self::absence::Hints;
-use crate::formats::elf::{Arch, Defect, Kind, Linkage};
-use crate::formats::source::Source;
-use crate::snapshot::{Cause, ConfEntry, Failure, File, Found, Lookup, Via};
+pub use self::files::{Files, Library, Miss};
+pub use self::observed::Seen;
+use crate::formats::elf::{Arch, Kind};
+use crate::snapshot::{Cause, ConfEntry, Failure, Found, Lookup, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::Family;
 
 /// The index of the main program in the link map.
 pub const PROGRAM: usize = 0;
-
-/// A file that can be opened, whether or not it can be loaded.
-#[derive(Debug)]
-pub struct Library {
-    pub file: File,
-    /// Empty when there is a defect.
-    pub linkage: Linkage,
-    pub defect: Option<Defect>,
-}
-
-/// Why a path cannot be opened.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Miss {
-    Absent,
-    /// A link, and where it leads.
-    Dangling(String),
-    Loop,
-    Denied,
-    NotAFile,
-}
-
-pub trait Files {
-    fn library(&self, path: &str) -> Result<Arc<Library>, Miss>;
-    fn contents(&self, library: &Library) -> Option<Box<dyn Source + '_>>;
-    fn is_dir(&self, path: &str) -> bool;
-    /// Sorted; empty for what is no folder.
-    fn names_in(&self, dir: &str) -> Vec<String>;
-    /// Those with `.so` in them. Each failed load asks about the same large folders.
-    fn library_names_in(&self, dir: &str) -> Arc<[String]>;
-}
 
 /// One loader and its configuration.
 pub struct System {
@@ -97,15 +70,6 @@ pub struct Object {
     /// It came through `DT_NEEDED` and not through `dlopen`.
     is_dependency: bool,
     dependencies: Vec<usize>,
-}
-
-/// A library that was seen in a real link map.
-#[derive(Clone, Debug)]
-pub struct Seen {
-    pub path: String,
-    pub library: Arc<Library>,
-    pub namespace: i64,
-    pub tag: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -270,28 +234,6 @@ impl<'a> Linker<'a> {
         Ok(steps)
     }
 
-    /// Meets `requests`, and the needs of every object from `first` on, with the libraries that were really seen.
-    /// The model only explains them. What it explains leaves `seen`.
-    pub fn account(&mut self, requests: &[Request], first: usize, seen: &mut Vec<Seen>) -> Vec<Step> {
-        let mut steps = Vec::new();
-        let _ = self.walk(requests, first, |linker, request| {
-            let predicted = linker.resolve(request);
-            let tagged = linker.reconcile(request, predicted, seen);
-            steps.extend(tagged.and_then(|(resolution, tag)| linker.apply(request, resolution, tag).ok()));
-            Ok(())
-        });
-        steps
-    }
-
-    /// Maps what `requests`, and the needs of every object from `first` on, can be met with. A part of a system lacks
-    /// most libraries, so a failure is passed over.
-    pub fn map_what_is_found(&mut self, requests: &[Request], first: usize) {
-        let _ = self.walk(requests, first, |linker, request| {
-            let _ = linker.apply(request, linker.resolve(request), None);
-            Ok(())
-        });
-    }
-
     /// Gives an object and all that it needs to every later library, as `RTLD_GLOBAL` does.
     pub fn make_global(&mut self, object: usize) {
         for index in self.closure(object) {
@@ -362,36 +304,6 @@ impl<'a> Linker<'a> {
             self.objects[request.caller].dependencies.push(index);
         }
         Ok(Step { name: request.name.to_owned(), caller: request.caller, object: index, is_new })
-    }
-
-    /// What was seen beats what was predicted.
-    fn reconcile(
-        &self,
-        request: Request,
-        predicted: Resolution,
-        seen: &mut Vec<Seen>,
-    ) -> Option<(Resolution, Option<u64>)> {
-        let hit = match predicted {
-            Resolution::Loaded(_) => return Some((predicted, None)),
-            Resolution::New(hit) => Some(hit),
-            Resolution::Failed(_) => None,
-        };
-        let position =
-            |test: &dyn Fn(&Seen) -> bool| seen.iter().position(|it| it.namespace == request.namespace && test(it));
-        let by_name = |it: &Seen| {
-            it.path == request.name
-                || (base_name(&it.path) == request.name
-                    || request.name.contains('$') && base_name(&it.path) == base_name(request.name))
-        };
-        let index =
-            position(&|it| hit.as_ref().is_some_and(|hit| same_file(hit, &it.library))).or(position(&by_name))?;
-        let Seen { path, library, tag, .. } = seen.remove(index);
-        let via = match hit {
-            Some(hit) if hit.path.trim_start_matches("./") == path.trim_start_matches("./") => hit.via,
-            _ if request.name.contains('/') => Via::Path,
-            _ => Via::Unknown,
-        };
-        Some((Resolution::New(Hit { path, library, via }), Some(tag)))
     }
 
     /// A failure of `name`, which `needer` needs, or which was asked for directly.

@@ -66,7 +66,8 @@ pub fn snapshot(job: Job, machine: &Machine) -> Result<Snapshot> {
     let packages = packages(&tree, &recordings, &mut gaps);
     let device_code = device_code(&tree, &is_packaged, machine);
     // The builder's debuggers say nothing about those of the package's users.
-    let of_root = Vendor::ALL.into_iter().filter(|_| job.root.is_some()).filter_map(|it| machine.find_debugger(it));
+    let finder = machine.finder(machine.root());
+    let of_root = Vendor::ALL.into_iter().filter(|_| job.root.is_some()).filter_map(|vendor| finder.find(vendor));
     let debuggers = machine.named_debugger(None).into_iter().chain(of_root).collect();
     Ok(Snapshot { packages: Some(packages), device_code: Some(device_code), debuggers, gaps, ..Snapshot::default() })
 }

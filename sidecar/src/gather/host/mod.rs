@@ -6,6 +6,7 @@ mod nvidia;
 mod ptrace;
 
 use super::root::Root;
+use crate::loader::Files;
 use crate::snapshot::{Container, Env, Fact, Host};
 
 pub fn read(root: &Root, env: &Env) -> Host {
@@ -41,7 +42,7 @@ fn number(root: &Root, path: &str) -> Fact<u32> {
 
 /// Whether the PCI bus has a display controller or an accelerator of this vendor.
 fn is_on_pci_bus(root: &Root, vendor_id: &str) -> bool {
-    let devices = crate::loader::Files::names_in(root, "/sys/bus/pci/devices");
+    let devices = root.names_in("/sys/bus/pci/devices");
     devices.iter().any(|device| {
         let field = |name| root.text_or_empty(&format!("/sys/bus/pci/devices/{device}/{name}"));
         field("vendor").trim() == vendor_id && ["0x03", "0x12"].iter().any(|class| field("class").starts_with(class))

@@ -1,6 +1,6 @@
 use super::each_program;
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity, failure, package};
-use crate::snapshot::{Basis, Cause, Ending, Failure, Load, Process, Snapshot};
+use crate::snapshot::{Basis, Cause, Ending, Failure, Load, Lookup, Process, Snapshot};
 use crate::text::{base_name, count};
 use crate::vendors::families::stem;
 use crate::vendors::{Family, Vendor};
@@ -158,7 +158,7 @@ fn describe(severity: Severity, attempt: &Attempt, family: Family) -> Finding {
 fn of_the_driver(snapshot: &Snapshot) -> Vec<Outcome> {
     let has_gpu = snapshot.host.as_ref().is_some_and(|host| host.has_hardware(Vendor::Nvidia));
     let setups = snapshot.setups.iter().filter(|setup| setup.process.is_none());
-    let judge = |lookup: &crate::snapshot::Lookup| match lookup {
+    let judge = |lookup: &Lookup| match lookup {
         Ok(_) => Some(Outcome::Pass),
         Err(failure) if has_gpu || !failure.cause.is_not_found() => {
             let finding = Finding::error("programs cannot load the CUDA driver").vendor(Vendor::Nvidia);
