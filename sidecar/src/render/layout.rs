@@ -1,14 +1,14 @@
 //! What a person reads of a report, and in what order.
 
 use super::Block;
-use crate::report::{Comparison, Difference, Finding, Link, Machine, Report, Verdict};
+use crate::report::{Comparison, Finding, Link, Machine, Report, Verdict};
 use crate::rules::{Layer, Severity};
 use crate::text::count;
 
 pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
     let mut blocks = Vec::from_iter(report.cluster.as_ref().map(|cluster| super::cluster::block(cluster, verbose)));
     blocks.extend(report.corrections.as_deref().map(|made| corrections(made, report)));
-    blocks.extend(report.differences.iter().flat_map(|all| differences(all, verbose)));
+    blocks.extend(report.differences.iter().flat_map(|all| super::difference::blocks(all, verbose)));
     blocks.extend(report.findings.iter().flat_map(|it| finding(it, verbose)));
     blocks.extend(super::debugger_run::blocks(report, verbose));
     blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
@@ -53,29 +53,6 @@ fn corrections(made: &[String], report: &Report) -> Block {
         .map(|it| format!("--fix has no safe correction for {}", it.code));
     let unchanged = made.is_empty().then(|| "--fix changed nothing".to_owned());
     Block::Lines(made.iter().map(|change| format!("--fix {change}")).chain(unchanged).chain(left).collect())
-}
-
-/// Later loads mostly differ because the first did.
-fn differences(all: &[Difference], verbose: bool) -> Vec<Block> {
-    let (loads, settings): (Vec<_>, Vec<_>) = all.iter().partition(|difference| difference.cause.is_some());
-    let shown = if verbose { loads.len() } else { loads.len().min(1) };
-    let block = |title: String, it: &Difference| {
-        let cause = it.cause.iter().map(|cause| format!("  cause: {cause}"));
-        Block::Lines(
-            [title, format!("  good:  {}", it.good), format!("  bad:   {}", it.bad)].into_iter().chain(cause).collect(),
-        )
-    };
-    let load = |(at, it): (usize, &&Difference)| {
-        block(format!("{} load that differs: {}", if at == 0 { "first" } else { "next" }, it.what), it)
-    };
-    let mut blocks: Vec<_> = loads.iter().take(shown).enumerate().map(load).collect();
-    match loads.len() - shown {
-        0 if shown == 0 => blocks.push(Block::Sentence("no load that matters differs".to_owned())),
-        0 => {}
-        more => blocks.push(Block::Sentence(format!("and {} (-v lists them)", count(more, "later load")))),
-    }
-    blocks.extend(settings.iter().map(|it| block(format!("{} that differs: {}", it.kind, it.what), it)));
-    blocks
 }
 
 fn detail(finding: &Finding) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod debugger_run;
+mod difference;
 mod json;
 mod layout;
 mod markdown;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::rules::{Judgement, failure_reason};
+use crate::rules::{Judged, Judgement, failure_reason};
 use crate::snapshot::{Env, Found, How, Load, Process, Snapshot, Via};
 use crate::text::base_name;
 use crate::vendors::{Family, Vendor};
@@ -24,6 +24,8 @@ pub struct Difference {
     /// For a load: why it differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    #[serde(skip)]
+    pub is_gpu_library: bool,
 }
 
 /// The loads that differ, in the bad run's order, then the settings.
@@ -55,20 +57,18 @@ pub fn all(good: &Snapshot, bad: &Snapshot) -> Vec<Difference> {
     differences
 }
 
-/// A fault that the good run has too does not explain the bad one.
-pub fn keep_new_findings(bad: &mut Judgement, good: &Judgement) {
-    bad.findings.retain(|new| {
-        let summary = masked(&new.finding.summary);
-        let by_files = |files: &[String]| files.iter().map(|file| masked(file)).collect::<Vec<_>>();
-        !good
-            .findings
-            .iter()
-            .filter(|old| old.rule.code == new.rule.code && old.finding.severity == new.finding.severity)
-            .any(|old| {
-                masked(&old.finding.summary) == summary
-                    || (!new.finding.files.is_empty() && by_files(&old.finding.files) == by_files(&new.finding.files))
-            })
-    });
+/// A fault that the good run has too does not explain the bad one. Gives a sentence on each.
+pub fn set_shared_findings_aside(bad: &mut Judgement, good: &Judgement) -> Vec<String> {
+    let is_shared = |new: &mut Judged| good.findings.iter().any(|old| is_same_fault(old, new));
+    let shared = bad.findings.extract_if(.., is_shared);
+    shared.map(|it| format!("both runs have {}[{}]", it.finding.severity.name(), it.rule.code)).collect()
+}
+
+fn is_same_fault(old: &Judged, new: &Judged) -> bool {
+    let files = |judged: &Judged| judged.finding.files.iter().map(|file| masked(file)).collect::<Vec<_>>();
+    let has_same_files = !new.finding.files.is_empty() && files(old) == files(new);
+    (old.rule.code, old.finding.severity) == (new.rule.code, new.finding.severity)
+        && (has_same_files || masked(&old.finding.summary) == masked(&new.finding.summary))
 }
 
 fn setting(kind: &'static str, what: &str, good: Option<String>, bad: Option<String>) -> Option<Difference> {
@@ -76,7 +76,14 @@ fn setting(kind: &'static str, what: &str, good: Option<String>, bad: Option<Str
     let shown = |value: Option<String>| {
         value.map_or("none".to_owned(), |it| if it.is_empty() { "empty".to_owned() } else { it })
     };
-    differs.then(|| Difference { kind, what: what.to_owned(), good: shown(good), bad: shown(bad), cause: None })
+    differs.then(|| Difference {
+        kind,
+        what: what.to_owned(),
+        good: shown(good),
+        bad: shown(bad),
+        cause: None,
+        is_gpu_library: false,
+    })
 }
 
 /// Hides the name that follows a temporary folder, which is seldom the same twice.
@@ -148,7 +155,14 @@ fn loads(good: &Snapshot, bad: &Snapshot) -> Vec<Difference> {
         let entry = bad.or(good).filter(|_| matters(good, bad))?;
         let library = entry.library.map_or_else(str::to_owned, |family| family.title().to_owned());
         let what = if entry.copy == 0 { library } else { format!("{library}, copy {}", entry.copy + 1) };
-        Some(Difference { kind: "load", what, good: outcome(good), bad: outcome(bad), cause: Some(cause(good, bad)) })
+        Some(Difference {
+            kind: "load",
+            what,
+            good: outcome(good),
+            bad: outcome(bad),
+            cause: Some(cause(good, bad)),
+            is_gpu_library: entry.library.is_ok(),
+        })
     };
     paired.chain(only_good).filter_map(difference).collect()
 }

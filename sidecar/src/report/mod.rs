@@ -126,8 +126,10 @@ impl Report {
     }
 
     pub fn of_change(good: (&Snapshot, &Judgement), (bad, mut judgement): (&Snapshot, Judgement)) -> Self {
-        difference::keep_new_findings(&mut judgement, good.1);
-        Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) }
+        let shared = difference::set_shared_findings_aside(&mut judgement, good.1);
+        let mut report = Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) };
+        report.machine.remarks.extend(shared);
+        report
     }
 
     pub fn has_error(&self) -> bool {
