@@ -8,6 +8,7 @@ mod schedule;
 
 use std::collections::HashSet;
 use std::io;
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -72,20 +73,21 @@ impl<'a> Agent<'a> {
     /// After a signal it finishes with what is in the folder; a second signal ends it at once.
     pub fn run(mut self, machine: &Machine) -> Result<Summary> {
         self.resume()?;
-        let (mut starts, mut is_stopping) = (Starts::default(), self.settings.once);
-        while !is_stopping || self.schedule.deadline().is_some() {
-            let was_stopping = is_stopping;
+        let (mut starts, mut stopped) = (Starts::default(), self.settings.once.then(Instant::now));
+        while stopped.is_none_or(|time| self.schedule.owes_work_from(time)) {
             for change in self.changes.wait(self.schedule.deadline())? {
                 match change {
-                    Change::Stop if was_stopping => return Ok(self.summary.cut_short()),
-                    Change::Stop => is_stopping = true,
+                    Change::Stop if stopped.is_some() => return Ok(self.summary.cut_short()),
+                    Change::Stop => stopped = Some(Instant::now()),
                     Change::Removed(name) => self.marks.remove(&name),
-                    _ if was_stopping => {}
                     Change::Log(name) => self.schedule.changed(name),
                     Change::Unknown => self.schedule.set_backlog(self.changes.present()?),
                 }
             }
+            let was_behind = self.schedule.has_backlog();
             self.work(machine, &mut starts)?;
+            // Old logs get their time of grace too.
+            stopped = stopped.map(|time| if was_behind { Instant::now() } else { time });
         }
         Ok(self.summary)
     }
@@ -105,14 +107,16 @@ impl<'a> Agent<'a> {
 
     fn work(&mut self, machine: &Machine, starts: &mut Starts) -> Result<()> {
         let mut logs = Vec::new();
-        for (name, is_old) in self.schedule.batch() {
+        if !self.schedule.has_backlog() {
+            starts.forget_oldest();
+        }
+        for name in self.schedule.batch() {
             let path = text::join(&self.settings.dir, &name);
             // The size is taken first: a log that grows while it is read must not count as done.
-            let size = followed::size(&path);
-            if !is_old || self.settings.prune || size.is_none() || self.marks.of(&name).done_at != size {
-                let log = trace::read_log(&path);
-                log.iter().for_each(|log| starts.add(log));
-                logs.push((name, size.unwrap_or(0), log));
+            let (size, log) = (followed::size(&path).unwrap_or(0), trace::read_log(&path));
+            log.iter().for_each(|log| starts.add(log));
+            if self.settings.prune || self.marks.of(&name).done_at != Some(size) {
+                logs.push((name, size, log));
             }
         }
         if logs.is_empty() {
@@ -137,25 +141,40 @@ impl<'a> Agent<'a> {
             self.changes.await_end(look.name, log.start.pid);
         }
         if look.progress.done_at != Some(size) {
-            followed::drop_answered(&mut log, look.progress.settled, started);
-            self.judge(look, machine, &log, life)?;
-        }
-        if look.holds.are_waiting() {
-            return Ok(());
-        }
-        if look.progress.settled != log.events.len() {
-            self.summary.programs += usize::from(look.progress.settled == 0);
-            self.marks.add(look.name, &Mark::Settled(log.events.len()));
-        }
-        if life == Life::Over && look.progress.done_at != Some(size) {
+            self.settle(look, machine, started, &mut log, life)?;
+            if life != Life::Over || look.holds.waiting() > 0 {
+                return Ok(());
+            }
             self.marks.add(look.name, &Mark::Done(size));
         }
         // Destructors write after `exit`, so the log stays for a moment.
-        if life == Life::Over && self.settings.prune && look.holds.has_lasted(size) {
+        if self.settings.prune && look.holds.has_lasted(identity::of_text(look.name)) {
             match std::fs::remove_file(text::to_path(&text::join(&self.settings.dir, look.name))) {
                 Ok(()) => self.marks.remove(look.name),
                 Err(error) => self.say_once(format!("logs cannot be pruned: {error}"), &[])?,
             }
+        }
+        Ok(())
+    }
+
+    /// Judges a log, and marks how far nothing is owed on it.
+    fn settle(
+        &mut self,
+        look: &mut Look,
+        machine: &Machine,
+        started: &Started,
+        log: &mut Log,
+        life: Life,
+    ) -> Result<()> {
+        // A program that was just started may yet turn up with a log of its own.
+        let execs = followed::unanswered(log, look.progress.settled, started).into_iter();
+        let (overdue, awaited): (Vec<_>, Vec<_>) = execs.partition(|index| look.holds.has_lasted(*index as u64));
+        followed::keep_execs(log, &overdue);
+        self.judge(look, machine, log, life)?;
+        let settled = awaited.first().copied().unwrap_or(log.events.len());
+        if look.holds.waiting() == awaited.len() && settled != look.progress.settled {
+            self.summary.programs += usize::from(look.progress.settled == 0);
+            self.marks.add(look.name, &Mark::Settled(settled));
         }
         Ok(())
     }
@@ -170,14 +189,13 @@ impl<'a> Agent<'a> {
         }
         let judgement = rules::judge(&snapshot);
         self.summary.count_checks(&snapshot, &judgement);
-        // Each program that it failed to start may yet turn up with a log of its own.
-        let may_try_again = life != Life::Over || snapshot.processes.len() > 1;
         let mut is_attributed = false;
         for judged in &judgement.findings {
             let (owner, id) = identity::of_finding(look.name, &snapshot, judged);
             let said = if owner == SHARED { &self.marks.of(SHARED).said } else { &look.progress.said };
             let is_news = said.get(&id).copied().flatten() < Some(judged.finding.severity);
-            if is_news && (!may_try_again || !judged.is_failed_load() || look.holds.has_lasted(id)) {
+            let may_try_again = judged.is_failed_load() && judged.finding.process == Some(0) && life != Life::Over;
+            if is_news && (!may_try_again || look.holds.has_lasted(id)) {
                 if !std::mem::replace(&mut is_attributed, true) {
                     self.listener.attribute(its_machine.as_ref().unwrap_or(machine), &mut snapshot);
                 }

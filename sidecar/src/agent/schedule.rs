@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 /// Events come in bursts, and a load's severity often depends on the `cuInit` just behind it.
 const SETTLING: Duration = Duration::from_millis(40);
-/// How long a program has for its next try after a failed load, and for the rest of a torn line.
+/// How long a program has to begin its log, to finish a torn line, and to try again after a failed load.
 const GRACE: Duration = Duration::from_secs(1);
 /// Logs of a batch share what is read of the machine. A larger one would keep news waiting.
 const LARGEST_BATCH: usize = 32;
@@ -20,22 +20,25 @@ pub struct Schedule {
 }
 
 /// What is held back during one look at a log.
+#[derive(Default)]
 pub struct Holds {
     earlier: HashMap<u64, Instant>,
     kept: HashMap<u64, Instant>,
+    deadlines: Vec<Instant>,
 }
 
 impl Holds {
     /// Whether `id` has been there at every look for long enough.
     pub fn has_lasted(&mut self, id: u64) -> bool {
-        let since = self.earlier.get(&id).copied().unwrap_or_else(Instant::now);
+        let since = *self.kept.entry(id).or_insert(self.earlier.get(&id).copied().unwrap_or_else(Instant::now));
         let has_lasted = since.elapsed() >= GRACE;
-        self.kept.extend((!has_lasted).then_some((id, since)));
+        self.deadlines.extend((!has_lasted).then_some(since + GRACE));
         has_lasted
     }
 
-    pub fn are_waiting(&self) -> bool {
-        !self.kept.is_empty()
+    /// How many times `has_lasted` has said no.
+    pub fn waiting(&self) -> usize {
+        self.deadlines.len()
     }
 }
 
@@ -53,16 +56,25 @@ impl Schedule {
         if self.backlog.is_empty() { self.due.values().min().copied() } else { Some(Instant::now()) }
     }
 
-    /// Each log, and whether it is from the backlog.
-    pub fn batch(&mut self) -> Vec<(String, bool)> {
+    /// Programs that keep running must not keep a watch from ending. What came before `time` is held back at most
+    /// three times: for a log to begin, for a gap to last, and to be pruned.
+    pub fn owes_work_from(&self, time: Instant) -> bool {
+        self.has_backlog() || self.deadline().is_some_and(|deadline| deadline <= time + 4 * GRACE)
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    pub fn batch(&mut self) -> Vec<String> {
         let now = Instant::now();
         let mut ripe: Vec<_> = self.due.iter().filter(|(_, due)| **due <= now).map(|(log, due)| (*due, log)).collect();
         ripe.sort_unstable();
-        let mut batch: Vec<_> = ripe.into_iter().take(LARGEST_BATCH).map(|(_, log)| (log.clone(), false)).collect();
-        batch.iter().for_each(|(log, _)| _ = self.due.remove(log));
+        let mut batch: Vec<_> = ripe.into_iter().take(LARGEST_BATCH).map(|(_, log)| log.clone()).collect();
+        batch.iter().for_each(|log| _ = self.due.remove(log));
         // The backlog always moves, however much news there is.
         let room = (LARGEST_BATCH - batch.len()).max(1).min(self.backlog.len());
-        batch.extend(self.backlog.drain(..room).map(|log| (log, true)));
+        batch.extend(self.backlog.drain(..room));
         if self.backlog.is_empty() {
             self.backlog.shrink_to_fit();
         }
@@ -70,12 +82,12 @@ impl Schedule {
     }
 
     pub fn take_holds(&mut self, log: &str) -> Holds {
-        Holds { earlier: self.held.remove(log).unwrap_or_default(), kept: HashMap::new() }
+        Holds { earlier: self.held.remove(log).unwrap_or_default(), ..Holds::default() }
     }
 
     pub fn keep_holds(&mut self, log: &str, holds: Holds) {
-        if let Some(since) = holds.kept.values().min() {
-            self.look_by(log.to_owned(), *since + GRACE);
+        if let Some(deadline) = holds.deadlines.iter().min() {
+            self.look_by(log.to_owned(), *deadline);
             self.held.insert(log.to_owned(), holds.kept);
         }
     }

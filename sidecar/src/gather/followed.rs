@@ -30,11 +30,13 @@ pub struct Starts(VecDeque<Log>);
 
 impl Starts {
     pub fn add(&mut self, log: &Log) {
-        if self.0.len() == MOST_STARTS {
-            self.0.pop_front();
-        }
         let start = Start { env: Default::default(), ..log.start.clone() };
         self.0.push_back(Log { start, events: Vec::new(), damaged_lines: 0 });
+    }
+
+    pub fn forget_oldest(&mut self) {
+        self.0.drain(..self.0.len().saturating_sub(MOST_STARTS));
+        self.0.shrink_to(2 * MOST_STARTS);
     }
 
     pub fn index(&mut self) -> Started<'_> {
@@ -59,14 +61,17 @@ pub fn life(log: &Log, started: &Started) -> Life {
     }
 }
 
-/// Takes out the `exec` events that need no explaining: the first `settled` events' and those that began a log.
-pub fn drop_answered(log: &mut Log, settled: usize, started: &Started) {
-    for index in 0..log.events.len() {
-        match &log.events[index] {
-            Event::Exec(exec) if index < settled || started.has(exec, log) => {
-                log.events[index] = if replaces(exec, log) { Event::Exit } else { Event::Unknown };
-            }
-            _ => {}
+/// The positions of the `exec` events from `first` on whose programs have no log yet.
+pub fn unanswered(log: &Log, first: usize, started: &Started) -> Vec<usize> {
+    let is_open = |index: &usize| matches!(&log.events[*index], Event::Exec(exec) if !started.has(exec, log));
+    (first..log.events.len()).filter(is_open).collect()
+}
+
+/// Takes out every `exec` event but those at `positions`, which are sorted.
+pub fn keep_execs(log: &mut Log, positions: &[usize]) {
+    for index in (0..log.events.len()).filter(|index| positions.binary_search(index).is_err()) {
+        if let Event::Exec(exec) = &log.events[index] {
+            log.events[index] = if replaces(exec, log) { Event::Exit } else { Event::Unknown };
         }
     }
 }

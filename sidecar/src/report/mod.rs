@@ -127,7 +127,11 @@ impl Report {
 
     pub fn of_change(good: (&Snapshot, &Judgement), (bad, mut judgement): (&Snapshot, Judgement)) -> Self {
         let shared = difference::set_shared_findings_aside(&mut judgement, good.1);
-        let mut report = Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) };
+        let mut report = Self {
+            differences: Some(difference::all(good.0, bad)),
+            origins: [bad.origins(), good.0.origins()].concat(),
+            ..Self::new(bad, &judgement)
+        };
         report.machine.remarks.extend(shared);
         report
     }
