@@ -16,11 +16,13 @@ from pathlib import Path
 # A peer that takes longer is stopped, and shown with a lower bound.
 LIMIT_SECONDS = 15.0
 FEWEST_RUNS = 3
+# Removed only at exit, because ext4 is slow to create files just after many were deleted.
+FOLDERS = tempfile.TemporaryDirectory(prefix="gpuwhy-benchmark-")
 
 
 @dataclass(frozen=True)
 class Run:
-    """One run. `folder` was its working folder, and lasts only until its command's check has returned."""
+    """One run. `folder` was its working folder."""
 
     folder: Path
     output: str
@@ -44,7 +46,8 @@ Series = dict[int, Run]
 
 
 def run(command: Command) -> Run:
-    with tempfile.TemporaryDirectory(prefix="gpuwhy-benchmark-") as scratch, tempfile.TemporaryFile() as output:
+    scratch = tempfile.mkdtemp(dir=FOLDERS.name)
+    with tempfile.TemporaryFile() as output:
         variables = {"PATH": "/usr/bin:/bin", "HOME": str(Path.home()), **command.variables}
         began_at = time.monotonic()
         process = subprocess.Popen(

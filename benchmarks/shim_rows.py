@@ -24,7 +24,7 @@ def traced(inputs: Inputs, words: Words, event: bytes, at_least: int) -> Command
 
 def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Command]:
     """Every tracer writes into the run's own folder. The shim's log must list at least `objects` libraries."""
-    gdb = ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "set startup-with-shell off", "-ex", "run", "--args"]
+    gdb = ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args"]
     return {
         UNTRACED: Command(words),
         SHIM: traced(inputs, words, b'"e":"object"', objects),
@@ -45,17 +45,22 @@ def opening(inputs: Inputs, count: int, times: int = 1) -> Words:
     return [inputs.program("open_each"), inputs.small_libraries(), str(count), str(times)]
 
 
+def cost_of_opening(series: dict[str, Series], count: int) -> str:
+    added = (result.seconds - series[UNTRACED][number].seconds for number, result in series[SHIM].items())
+    each = Figure.of(1e6 * seconds / count for seconds in added)
+    return f"{ratio(series[SHIM], series[UNTRACED]).show('×')}; {each.show(' µs')} a library"
+
+
 def libraries(inputs: Inputs) -> Iterator[Row]:
     few = interleave(contenders(inputs, opening(inputs, 500), objects=500), seconds=12)
-    cost = ratio(few[SHIM], few[UNTRACED])
-    peers = [ratio(few[name], few[UNTRACED]).median for name in PEERS]
-    is_met = cost.median <= 1.10 and cost.median < min(peers)
-    yield Row("shim, 500 libraries", cost.show("×"), "1.10×, and ahead of every peer", is_met, beside(few, UNTRACED))
+    cost = ratio(few[SHIM], few[UNTRACED]).median
+    is_met = cost <= 1.10 and all(cost < ratio(few[name], few[UNTRACED]).median for name in PEERS)
+    target = "1.10×, and ahead of every peer"
+    yield Row("shim, 500 libraries", cost_of_opening(few, 500), target, is_met, beside(few, UNTRACED))
 
-    many = interleave(contenders(inputs, opening(inputs, MOST_LIBRARIES), objects=MOST_LIBRARIES), seconds=25)
-    cost_of_many = ratio(many[SHIM], many[UNTRACED])
-    is_met = cost_of_many.median <= cost.median
-    yield Row("shim, 5,000 libraries", cost_of_many.show("×"), "no worse than at 500", is_met, beside(many, UNTRACED))
+    many = interleave(contenders(inputs, opening(inputs, MOST_LIBRARIES), objects=MOST_LIBRARIES), seconds=35)
+    result, is_met = cost_of_opening(many, MOST_LIBRARIES), ratio(many[SHIM], many[UNTRACED]).median <= cost
+    yield Row("shim, 5,000 libraries", result, "no higher a ratio than at 500", is_met, beside(many, UNTRACED))
 
 
 def start_up(inputs: Inputs, name: str, words: Words, *, objects: int, seconds: float) -> Row:
