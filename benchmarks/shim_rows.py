@@ -85,7 +85,7 @@ def processes(inputs: Inputs) -> Iterator[Row]:
     commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=4000)
     # gdb would follow one process of the thousand.
     del commands[GDB]
-    series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=25)
+    series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=45)
     cost = ratio(series[SHIM], series[EMPTY])
     is_met = cost.median <= 1.15
     yield Row("shim, 1,000 short processes", cost.show("×"), "1.15× an empty preload", is_met, beside(series, EMPTY))
