@@ -179,7 +179,8 @@ fn armed(space: &AddressSpace, ledger: &Ledger, loaded: &[Loaded]) -> Fact<usize
     let drivers = ledger.process.copies_of(Family::CudaDriver);
     for driver in drivers.filter(|driver| driver.found.file.nature() != Some(Nature::Layer)) {
         let entry = entry_of(ledger, loaded, driver.index).filter(|_| ledger.process.basis == Basis::LinkMap);
-        match entry.and_then(|entry| space.variable(entry, nvidia::HOOK_SYMBOL)) {
+        match entry.and_then(|entry| nvidia::ARMING_SYMBOLS.iter().filter_map(|name| space.variable(entry, name)).max())
+        {
             Some(0) => {}
             Some(_) => return Fact::Known(driver.index),
             None => return Fact::Unreadable(format!("its {} cannot be read", nvidia::HOOK_SYMBOL)),

@@ -6,6 +6,8 @@ use super::numbers;
 
 /// cuda-gdb finds the driver by this symbol, and sets it in the first copy that has it.
 pub const HOOK_SYMBOL: &str = "cudbgIpcFlag";
+/// Either is set in that copy: the flag from the start, and the debugger's pid even where the flag is clear again.
+pub const ARMING_SYMBOLS: [&str; 2] = [HOOK_SYMBOL, "cudbgApiClientPid"];
 /// The driver opens this, by its bare name, once a debugger has hooked it.
 pub const BACKEND_NAME: &str = "libcudadebugger.so.1";
 pub const FIRST_BRANCH_WITH_BACKEND: u32 = 520;
