@@ -128,6 +128,7 @@ pub const TABLE: &[Message] = &[
     sign("debugger-lacks-library", &[
         "gdb: error while loading shared libraries", "gdb-python…: error while loading shared libraries",
         "gdb-py_…: error while loading shared libraries", "gdb: symbol lookup error",
+        "gdb: …version `GLIBC…not found", "gdb: …version `CXXABI…not found",
     ])
         .error(
             "debugger-broken",
@@ -269,7 +270,7 @@ pub const TABLE: &[Message] = &[
             "this gdb is not rocgdb: it has no `info agents`",
             "install AMD's rocgdb, and put it first on PATH",
         ),
-    amd("other-dbgapi", &["dbgapi library version mismatch"])
+    amd("other-dbgapi", &["dbgapi library version mismatch", "version `AMD_DBGAPI_…not found"])
         .error(
             "debugger-version-mismatch",
             "rocgdb got another librocm-dbgapi than it was built for",
