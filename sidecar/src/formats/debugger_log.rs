@@ -206,6 +206,11 @@ mod tests {
     }
 
     #[test]
+    fn the_table_fits_the_packed_searcher() {
+        assert!(PATTERNS.groups.len() <= 128, "{} first parts; let some texts share one", PATTERNS.groups.len());
+    }
+
+    #[test]
     fn no_text_is_hidden_by_another() {
         for (id, line) in samples() {
             assert_eq!(sightings(line.as_bytes()), [(id.to_owned(), vec![1])], "{line}");

@@ -106,3 +106,21 @@ impl Source for DiskFile {
         block.read_into(inside as u64, buffer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::embedded::SHIM;
+    use crate::formats::elf::{Defect, Elf};
+
+    #[test]
+    fn a_file_that_shrinks_after_it_is_opened_is_cut_short() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, SHIM).unwrap();
+        let (before, after) = (DiskFile::open(file.path()).unwrap(), DiskFile::open(file.path()).unwrap());
+        let elf = Elf::parse(&before).unwrap();
+        file.as_file().set_len(10).unwrap();
+        assert!(!elf.holds("GPUWHY_DIR"));
+        assert_eq!(Elf::parse(&after).err(), Some(Defect::Truncated));
+    }
+}
