@@ -94,6 +94,10 @@ impl Exec {
     pub fn is_spawn(&self) -> bool {
         self.how.contains("spawn")
     }
+
+    pub fn replaces(&self, pid: u32) -> bool {
+        self.pid == pid && !self.is_spawn()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -142,6 +146,10 @@ pub struct Log {
     pub events: Vec<Event>,
     /// Lines that were cut short or could not be read.
     pub damaged_lines: usize,
+}
+
+pub fn is_log_name(name: &str) -> bool {
+    name.ends_with(".jsonl")
 }
 
 pub fn parse(mut input: impl BufRead) -> Result<Log, Error> {

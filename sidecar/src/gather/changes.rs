@@ -14,6 +14,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::statfs::statfs;
 
+use crate::formats::shim_log::is_log_name;
 use crate::text;
 
 /// ext4, XFS, Btrfs, tmpfs, ramfs, overlayfs, ZFS, F2FS and bcachefs. Any other may be written to by another host,
@@ -126,7 +127,7 @@ impl Changes {
                     let is_gone =
                         event.mask.intersects(Flags::IN_DELETE_SELF | Flags::IN_MOVE_SELF | Flags::IN_IGNORED);
                     ensure!(!is_gone, "{} was removed", self.dir.display());
-                    changes.extend(match event.name.map(text::from_os).filter(|name| is_log(name)) {
+                    changes.extend(match event.name.map(text::from_os).filter(|name| is_log_name(name)) {
                         Some(name) if event.mask.intersects(Flags::IN_DELETE | Flags::IN_MOVED_FROM) => {
                             Some(Change::Removed(name))
                         }
@@ -152,12 +153,8 @@ impl Changes {
     fn list(&self) -> Result<Vec<(String, fs::Metadata)>> {
         let entries = fs::read_dir(&self.dir).with_context(|| format!("cannot read {}", self.dir.display()))?;
         let log = |entry: fs::DirEntry| {
-            Some((Some(text::from_os(entry.file_name())).filter(|name| is_log(name))?, entry.metadata().ok()?))
+            Some((Some(text::from_os(entry.file_name())).filter(|name| is_log_name(name))?, entry.metadata().ok()?))
         };
         Ok(entries.flatten().filter_map(log).collect())
     }
-}
-
-fn is_log(name: &str) -> bool {
-    name.ends_with(".jsonl")
 }

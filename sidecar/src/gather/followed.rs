@@ -9,7 +9,7 @@ use super::trace::{self, Started};
 use super::{Machine, caller, replay, roles};
 use crate::formats::shim_log::{Event, Exec, Log, Object, Role as ObjectRole, Start};
 use crate::loader::{Hit, Step};
-use crate::snapshot::{Basis, File, Process, Role, Snapshot};
+use crate::snapshot::{File, Process, Role, Snapshot};
 use crate::text;
 
 /// Where an `exec`'s log is forgotten, the model of the loader has to say whether the program could start.
@@ -50,7 +50,7 @@ pub fn size(path: &str) -> Option<u64> {
 
 /// Whether a log holds all that it ever will.
 pub fn life(log: &Log, started: &Started) -> Life {
-    let is_replaced = |exec: &Exec| replaces(exec, log) && (!trace::is_local(log) || started.has(exec, log));
+    let is_replaced = |exec: &Exec| exec.replaces(log.start.pid) && (!trace::is_local(log) || started.has(exec, log));
     let has_said_so = log.events.iter().any(|event| matches!(event, Event::Exit))
         || matches!(log.events.last(), Some(Event::Exec(exec)) if is_replaced(exec));
     match trace::is_local(log) {
@@ -71,13 +71,9 @@ pub fn unanswered(log: &Log, first: usize, started: &Started) -> Vec<usize> {
 pub fn keep_execs(log: &mut Log, positions: &[usize]) {
     for index in (0..log.events.len()).filter(|index| positions.binary_search(index).is_err()) {
         if let Event::Exec(exec) = &log.events[index] {
-            log.events[index] = if replaces(exec, log) { Event::Exit } else { Event::Unknown };
+            log.events[index] = if exec.replaces(log.start.pid) { Event::Exit } else { Event::Unknown };
         }
     }
-}
-
-fn replaces(exec: &Exec, log: &Log) -> bool {
-    exec.pid == log.start.pid && !exec.is_spawn()
 }
 
 /// The log's process comes first, then any that it failed to start. Also gives the machine as the process sees it,
@@ -120,7 +116,7 @@ fn gathered(machine: &Machine, its_machine: Option<&Machine>, log: &Log) -> Snap
 fn unannounced(root: &Root, log: &Log) -> Option<Vec<Object>> {
     let Event::Request(open) = log.events.last().filter(|_| trace::is_local(log))? else { return None };
     let regions = Running { pid: log.start.pid }.regions().ok()?;
-    replay::replay(root, log, &|object, cwd| replay::read_from(root, object, cwd), Basis::Traced, |replay| {
+    replay::traced(root, log, |replay| {
         let (mut trial, request) = (replay.ledger.linker.clone(), replay.request(open.seq)?.1?);
         let steps = trial.find_all(request).ok()?;
         let arrival = |step: &Step| {

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use super::debugger::Finder;
 use super::root::Root;
 use super::{Machine, host, installs, setup};
 use crate::loader::{Files, Library};
@@ -13,7 +12,7 @@ use crate::vendors::{Family, Vendor};
 pub fn choose(machine: &Machine, program: Option<&Library>) -> (Vendor, Option<Debugger>) {
     let at_rest = machine.at_rest();
     // What is going to be run must be on this machine, whatever `--root` says.
-    let finder = Finder { root: &machine.local, env: &machine.env, cwd: &machine.cwd };
+    let finder = machine.finder(&machine.local);
     let only_library = |vendor| at_rest.debugger(vendor).filter(|it| it.program.is_none() && it.fault.is_none());
     let mut candidates = Vendor::ALL.map(|vendor| (vendor, finder.find(vendor).or(only_library(vendor).cloned())));
     candidates.sort_by_key(|(vendor, debugger)| {
@@ -59,5 +58,5 @@ pub fn own_children() -> Vec<i32> {
 /// Whether the program `pid` is rocgdb or cuda-gdb, and if so its path.
 pub fn gpu_debugger_running_as(machine: &Machine, pid: u32) -> Option<String> {
     let (path, _) = machine.local.resolve(&format!("/proc/{pid}/exe")).ok()?;
-    Finder { root: &machine.local, env: &machine.env, cwd: &machine.cwd }.examine(&path, None).map(|_| path)
+    machine.finder(&machine.local).examine(&path, None).map(|_| path)
 }

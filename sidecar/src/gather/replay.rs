@@ -50,6 +50,11 @@ pub fn read_from(root: &Root, object: &Object, cwd: &str) -> Option<Arc<Library>
     (same && library.defect.is_none()).then_some(library)
 }
 
+/// [`replay`] for a log that the shim wrote, with its files read from `root`.
+pub fn traced<T>(root: &Root, log: &Log, finish: impl FnOnce(Replay) -> T) -> T {
+    replay(root, log, &|object, cwd| read_from(root, object, cwd), Basis::Traced, finish)
+}
+
 /// Calls `finish` with the state after the last event. Requests that are still open are left so.
 pub fn replay<T>(root: &Root, log: &Log, read: Reader, basis: Basis, finish: impl FnOnce(Replay) -> T) -> T {
     let start = &log.start;
@@ -159,7 +164,7 @@ impl<'a> Replay<'a> {
             Event::Unload { id } => ledger.unload(*id),
             Event::Env { env } => ledger.change_env(env),
             Event::Cwd { cwd } => ledger.linker.cwd.clone_from(cwd),
-            Event::Exec(exec) if exec.pid == ledger.process.pid && !exec.is_spawn() => {
+            Event::Exec(exec) if exec.replaces(ledger.process.pid) => {
                 ledger.process.ending = Ending::Orderly;
             }
             Event::Exit => ledger.process.ending = Ending::Orderly,

@@ -8,7 +8,7 @@ use super::root::Root;
 use super::{caller, disk, replay, roles, setup, start_up};
 use crate::formats::shim_log::{self, Event, Exec, Log};
 use crate::loader::Files;
-use crate::snapshot::{Basis, Ending, Process, Setup, Snapshot};
+use crate::snapshot::{Ending, Process, Setup, Snapshot};
 use crate::text::{self, base_name, join};
 
 /// How gpuwhy itself started a program.
@@ -25,7 +25,7 @@ pub fn read_log(path: &str) -> Result<Log, shim_log::Error> {
 /// The paths of the logs in a folder.
 pub fn log_paths(dir: &str) -> Vec<String> {
     let dir = join(&caller::cwd(), dir);
-    let names = Root::this_machine().names_in(&dir).into_iter().filter(|name| name.ends_with(".jsonl"));
+    let names = Root::this_machine().names_in(&dir).into_iter().filter(|name| shim_log::is_log_name(name));
     names.map(|name| join(&dir, &name)).collect()
 }
 
@@ -78,7 +78,7 @@ pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
 }
 
 fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Setup>) {
-    replay::replay(root, log, &|object, cwd| replay::read_from(root, object, cwd), Basis::Traced, |replay| {
+    replay::traced(root, log, |replay| {
         let mut ledger = replay.close();
         let was_orderly = ledger.process.ending == Ending::Orderly;
         let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
@@ -163,7 +163,7 @@ fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: Opti
         start_up::Unstarted::Died(mut process) => {
             if let Some(parent) = parent.map(|log| &log.start) {
                 (process.host, process.pid_ns) = (parent.host.clone(), parent.pid_ns);
-                process.ppid = if exec.pid == parent.pid && !exec.is_spawn() { parent.ppid } else { parent.pid };
+                process.ppid = if exec.replaces(parent.pid) { parent.ppid } else { parent.pid };
             }
             snapshot.processes.push(*process);
         }

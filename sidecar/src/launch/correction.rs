@@ -4,7 +4,7 @@ use crate::formats::shim_log::{Event, Exec, Log};
 use crate::gather::root::Root;
 use crate::gather::{is_gdb, replay, start_up};
 use crate::loader::{Hit, Linker, PROGRAM, Request, Resolution, Step};
-use crate::snapshot::{Basis, File, Found, Nature};
+use crate::snapshot::{File, Found, Nature};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::families::version_suffix;
 use crate::vendors::{Family, Vendor};
@@ -34,7 +34,7 @@ pub fn for_event(root: &Root, log: &Log, seq: u64, watched: Option<&str>) -> Opt
     if is_gdb(root, &log.start.exe) {
         return None;
     }
-    replay::replay(root, log, &|object, cwd| replay::read_from(root, object, cwd), Basis::Traced, |replay| {
+    replay::traced(root, log, |replay| {
         let (linker, process) = (&replay.ledger.linker, &replay.ledger.process);
         let has_started = process.driver_start.is_some();
         match replay.request(seq) {

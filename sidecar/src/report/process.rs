@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::live::Live;
 use crate::rules::failure_reason;
-use crate::snapshot::{self, Basis, Ending, How, Rank, Role};
+use crate::snapshot::{self, Basis, How, Rank, Role};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Process {
@@ -90,8 +90,8 @@ impl Process {
             exe: process.exe.clone(),
             role: process.role,
             basis: process.basis,
-            status: if let Ending::Status(status) = process.ending { Some(status) } else { None },
-            signal: if let Ending::Signal(signal) = process.ending { Some(signal) } else { None },
+            status: process.ending.status(),
+            signal: process.ending.signal(),
             cu_init: process.driver_start.map(|start| CuInit { load: start.copy, after: start.after }),
             live: Live::new(process),
             loads: process.loads.iter().map(Load::new).collect(),

@@ -78,6 +78,16 @@ pub enum Ending {
     Signal(i32),
 }
 
+impl Ending {
+    pub fn status(self) -> Option<i32> {
+        if let Self::Status(status) = self { Some(status) } else { None }
+    }
+
+    pub fn signal(self) -> Option<i32> {
+        if let Self::Signal(signal) = self { Some(signal) } else { None }
+    }
+}
+
 /// The first request that the CUDA driver made, which it does inside `cuInit`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct DriverStart {

@@ -19,7 +19,7 @@ pub use self::sections::Section;
 pub use self::symbols::Import;
 use super::source::{self, Source};
 
-const MAGIC: &[u8] = b"\x7fELF";
+pub const MAGIC: &[u8] = b"\x7fELF";
 const HEADER_SIZE: u64 = 64;
 const LARGEST_SEGMENT_READ: u64 = 1 << 20;
 

@@ -2,7 +2,7 @@
 
 use crate::formats::device_code::{self, Contents, Unread};
 use crate::formats::dlopen_note;
-use crate::formats::elf::{Elf, Linkage, Section};
+use crate::formats::elf::{self, Elf, Linkage, Section};
 use crate::formats::source::Source;
 use crate::gather::root::Node;
 use crate::gather::{debugger, identify};
@@ -14,7 +14,6 @@ use crate::vendors::amd::Era;
 use crate::vendors::families::stem;
 
 const DEVICE_CODE_BUDGET: u64 = 128 << 20;
-const ELF_MAGIC: &[u8] = b"\x7fELF";
 
 pub struct Survey {
     pub library: Library,
@@ -51,7 +50,7 @@ pub enum Access {
 
 /// Whether a file that begins with `start` is worth a survey.
 pub fn is_binary(start: &[u8]) -> bool {
-    start.starts_with(ELF_MAGIC) || device_code::is_bare(start)
+    start.starts_with(elf::MAGIC) || device_code::is_bare(start)
 }
 
 impl Survey {
@@ -62,7 +61,7 @@ impl Survey {
         let budget = if access == Access::Excerpt { 0 } else { DEVICE_CODE_BUDGET };
         let elf = match Elf::parse(source) {
             Ok(elf) => elf,
-            Err(_) if source.read_up_to(0, 4).is_ok_and(|start| start == ELF_MAGIC) => return survey,
+            Err(_) if source.read_up_to(0, 4).is_ok_and(|start| start == elf::MAGIC) => return survey,
             Err(_) => return Self { device_code: device_code::of_bare(source, budget), ..survey },
         };
         let sections = elf.sections().unwrap_or_else(|| {

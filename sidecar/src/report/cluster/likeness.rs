@@ -38,8 +38,8 @@ impl Likeness {
             findings: judgement.findings.iter().map(outline).collect(),
             not_checked: judgement.not_checked.iter().map(|(code, _)| *code).collect(),
             gaps: snapshot.gaps.iter().map(|gap| without_numbers(gap)).collect(),
-            status: if let Some(Ending::Status(status)) = ending { Some(status) } else { None },
-            signal: if let Some(Ending::Signal(signal)) = ending { Some(signal) } else { None },
+            status: ending.and_then(Ending::status),
+            signal: ending.and_then(Ending::signal),
         }
     }
 }
