@@ -34,7 +34,7 @@ impl Report {
             _ => false,
         };
         let report = match is_one_run {
-            true => output::judge(&one_snapshot(&machine, &self.paths)?),
+            true => output::judge(&one_run(&machine, &stored, &self.paths)?),
             false => merged(&machine, &stored, &self.paths)?,
         };
         Output::open(&self.options, Stream::Output, verbose)?.report(&report)
@@ -43,7 +43,10 @@ impl Report {
 
 /// One recording, or any number of shim logs.
 pub fn one_snapshot(machine: &Machine, paths: &[String]) -> Result<Snapshot> {
-    let stored = stored::find(paths)?;
+    one_run(machine, &stored::find(paths)?, paths)
+}
+
+fn one_run(machine: &Machine, stored: &Stored, paths: &[String]) -> Result<Snapshot> {
     match (stored.recordings.as_slice(), stored.logs.as_slice()) {
         ([path], []) => recorded(machine, path),
         ([], logs) => logged(machine, logs),

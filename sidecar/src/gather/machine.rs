@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::debugger::Finder;
-use super::root::Root;
+use super::root::{Memo, Root};
 use super::trace::{self, Launch};
 use super::{caller, device_code, host, owners};
 use crate::formats::shim_log::Log;
@@ -20,6 +20,8 @@ pub struct Machine {
     pub cwd: String,
     /// What `--debugger` names.
     debugger: Option<String>,
+    /// That debugger, by its likely vendor. `report` asks once for each recording.
+    examined: Memo<Option<Vendor>, Option<Debugger>>,
 }
 
 impl Machine {
@@ -33,7 +35,7 @@ impl Machine {
             .and_then(|(_, path)| local.resolve(&path).ok())
             .filter(|(dir, _)| dir != "/")
             .map(|(dir, _)| Root::at(&dir));
-        let mut machine = Self { local, other, env, cwd, debugger: None };
+        let mut machine = Self { local, other, env, cwd, debugger: None, examined: Memo::default() };
         machine.debugger = debugger.map(|name| machine.locate_debugger(name)).transpose()?;
         Ok(machine)
     }
@@ -41,7 +43,14 @@ impl Machine {
     /// The same machine with nothing remembered, to see what a program has changed.
     pub fn afresh(&self) -> Self {
         let (local, other) = (self.local.afresh(), self.other.as_ref().map(Root::afresh));
-        Self { local, other, env: self.env.clone(), cwd: self.cwd.clone(), debugger: self.debugger.clone() }
+        Self {
+            local,
+            other,
+            env: self.env.clone(),
+            cwd: self.cwd.clone(),
+            debugger: self.debugger.clone(),
+            examined: Memo::default(),
+        }
     }
 
     /// The machine as a process with a file system of its own sees it.
@@ -119,7 +128,7 @@ impl Machine {
     /// The debugger that `--debugger` names. `likely` is its vendor if its files do not say.
     pub fn named_debugger(&self, likely: Option<Vendor>) -> Option<Debugger> {
         let path = self.debugger.as_ref()?;
-        self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd)))
+        self.examined.get(&likely, || self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd))))
     }
 
     /// Under `--root`, that root's own comes first, and then one that the user's variables lead to.
