@@ -7,6 +7,8 @@ import re
 import tempfile
 from pathlib import Path
 
+import audit_rows
+import growth_rows
 import shim_rows
 import sidecar_rows
 from inputs import Inputs
@@ -20,7 +22,8 @@ ROWS = {
     "reopenings": shim_rows.reopenings,
     "size": shim_rows.size,
     "run": sidecar_rows.after_exit,
-    "audit": sidecar_rows.audit,
+    **growth_rows.ROWS,
+    **audit_rows.ROWS,
     "log": sidecar_rows.log,
     "merge": sidecar_rows.merge,
     "doctor": sidecar_rows.doctor,

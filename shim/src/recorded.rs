@@ -24,13 +24,19 @@ const NAMES: [&[u8]; 20] = [
 ];
 const PREFIXES: [&[u8]; 9] =
     [b"CUDA_", b"CUDBG_", b"NV_DEBUG_", b"CUTRACER_", b"HSA_", b"HIP_", b"ROCR_", b"ROCM_", b"ROCP_"];
-const SECRET_WORDS: [&[u8]; 4] = [b"KEY", b"TOKEN", b"SECRET", b"PASSW"];
 
 /// Whether the variable called `name` may be written down.
 pub fn is_recorded(name: &[u8]) -> bool {
     // Comparing first bytes spares nearly every call to `memcmp`, and this runs for each variable at each load.
     let begins = |text: &&[u8]| name.first() == text.first() && name.starts_with(text);
-    let holds = |word: &&[u8]| name.windows(word.len()).any(|window| window == *word);
     NAMES.iter().any(|known| known.len() == name.len() && begins(known))
-        || (PREFIXES.iter().any(begins) && !SECRET_WORDS.iter().any(holds))
+        || (PREFIXES.iter().any(begins) && !is_secret(name))
+}
+
+const SECRET_WORDS: [&[u8]; 9] =
+    [b"KEY", b"TOKEN", b"SECRET", b"PASSW", b"PASSPHRASE", b"_PASS", b"_PWD", b"CREDENTIAL", b"AUTH"];
+
+/// Whether a variable or an option called `name`, in any letter case, is likely to hold a secret.
+pub fn is_secret(name: &[u8]) -> bool {
+    SECRET_WORDS.iter().any(|word| name.windows(word.len()).any(|window| window.eq_ignore_ascii_case(word)))
 }

@@ -1,12 +1,13 @@
-//! Where `tests/install-deps` puts the real components.
+//! The real components that `tests/install-deps` installs. `tests/run` names their folder, and so asks for the full suite.
 
-use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 pub fn folder() -> Result<PathBuf> {
-    let folder = |variable| env::var_os(variable).map(PathBuf::from);
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    folder("GPUWHY_TEST_DEPS").or_else(|| Some(cache?.join("gpuwhy-test-deps"))).context("HOME is unset")
+    std::env::var_os("GPUWHY_TEST_DEPS").map(PathBuf::from).context("this test is of the full suite; use tests/run")
+}
+
+pub fn is_full_suite() -> bool {
+    folder().is_ok()
 }

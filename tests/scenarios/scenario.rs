@@ -16,6 +16,13 @@ struct Step<'a> {
     expected: Vec<&'a str>,
 }
 
+/// Marks a scenario that needs more than a plain user with a C compiler has.
+const FULL_SUITE: &str = "needs: full suite";
+
+pub fn needs_full_suite(path: &Path) -> Result<bool> {
+    Ok(std::fs::read_to_string(path)?.lines().any(|line| line == FULL_SUITE))
+}
+
 pub fn run(path: &Path) -> Result<()> {
     let text = std::fs::read_to_string(path)?;
     let steps = parse(&text)?;
@@ -47,6 +54,7 @@ fn parse(text: &str) -> Result<Vec<Step<'_>>> {
                     expected: Vec::new(),
                 });
             }
+            _ if content == FULL_SUITE => {}
             (Some(("> ", more)), Some(step)) => step.command += &format!("\n{more}"),
             (_, Some(step)) if step.kind != '$' => step.expected.push(content),
             _ => bail!("line {line} follows no checked command"),

@@ -57,7 +57,7 @@ impl Shell {
             .env_clear()
             .env("PATH", format!("{}:/usr/bin:/bin:/usr/sbin:/sbin", self.path("bin").display()))
             .envs([("T", self.dir.path()), ("HOME", self.dir.path()), ("REPOSITORY", repository)])
-            .env("DEPS", dependencies::folder()?)
+            .envs(self.variables_of_tier())
             .envs(
                 ["PATH", "LD_LIBRARY_PATH"]
                     .map(|name| (format!("OWN_{name}"), std::env::var_os(name).unwrap_or_default())),
@@ -84,6 +84,11 @@ impl Shell {
         let text = fs::read(self.path(name)).context("no report was written")?;
         fs::remove_file(self.path(name))?;
         serde_json::from_slice(&text).context("the report is not JSON")
+    }
+
+    /// Outside the full suite nothing may be left on the machine, where root would otherwise keep the shim.
+    fn variables_of_tier(&self) -> [(&'static str, PathBuf); 1] {
+        [dependencies::folder().map_or_else(|_| ("XDG_CACHE_HOME", self.path(".cache")), |folder| ("DEPS", folder))]
     }
 
     fn path(&self, name: &str) -> PathBuf {

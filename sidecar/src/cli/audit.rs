@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::options::{RootedOptions, any_text};
-use super::output::{self, Output, Stream};
+use super::output::{Output, Stream};
 use crate::formats::archive::Limits;
 use crate::gather::audit::{self, Job};
 use crate::report::Verdict;
@@ -38,7 +38,7 @@ pub struct Audit {
 impl Audit {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let mut output = Output::open(&self.options.common, Stream::Output, verbose)?;
+        let mut output = Output::open(&self.options.common, Stream::Output, &self.paths, verbose)?;
         let job = Job {
             paths: &self.paths,
             root: self.options.root.as_deref(),
@@ -47,7 +47,7 @@ impl Audit {
             progress: progress_bar()?,
         };
         let snapshot = audit::snapshot(job, &machine)?;
-        let report = output::judge(&snapshot);
+        let report = self.options.common.pipeline().stored(&snapshot)?;
         let status = output.report(&report)?;
         Ok(if self.strict && report.verdict == Verdict::Warning { ExitCode::FAILURE } else { status })
     }

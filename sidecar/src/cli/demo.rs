@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::options::RootedOptions;
-use super::output::{self, Output, Stream};
+use super::output::{Output, Stream};
 use crate::gather::Machine;
 use crate::launch;
 use crate::render::Format;
@@ -27,7 +27,8 @@ impl Demo {
         let (demo, options) = (launch::demo::unpack()?, &self.options);
         let machine =
             Machine::new(options.root.as_deref(), options.common.debugger.as_deref().or(Some(&demo.debugger)))?;
-        let mut output = Output::open(&options.common, Stream::Output, verbose)?;
+        let mut output = Output::open(&options.common, Stream::Output, &[], verbose)?;
+        let pipeline = options.common.pipeline();
         let run = |fix| {
             let (mut snapshot, _) = launch::traced(&machine, &demo.command, fix)?;
             // The stand-ins need nothing from this machine, so its own GPUs and tracers are beside the point.
@@ -35,13 +36,13 @@ impl Demo {
                 (snapshot.setups, snapshot.host) = (Vec::new(), None);
             }
             snapshot.processes.iter_mut().for_each(|process| process.env.clear());
-            anyhow::Ok(output::judge(&snapshot))
+            pipeline.stored(&snapshot)
         };
         let mut report = run(false)?;
         report.corrected = Some(Box::new(run(true)?));
         // The files are gone when the report is read.
         report.findings.iter_mut().for_each(|finding| finding.workaround = None);
-        if output.format == Format::Text {
+        if options.common.format == Format::Text {
             output.write(INTRODUCTION)?;
         }
         output.report(&report).map(|_| ExitCode::SUCCESS)

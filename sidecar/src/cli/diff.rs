@@ -5,9 +5,8 @@ use clap::{Args, ValueHint};
 
 use super::options::{Options, any_text};
 use super::output::{Output, Stream};
-use super::report::one_snapshot;
+use crate::pipeline::runs::Runs;
 use crate::report::Report;
-use crate::rules;
 
 /// Show what differs between two recordings and matters
 #[derive(Args)]
@@ -25,8 +24,15 @@ pub struct Diff {
 impl Diff {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let (good, bad) = (one_snapshot(&machine, &[self.good])?, one_snapshot(&machine, &[self.bad])?);
-        let report = Report::of_change((&good, &rules::judge(&good)), (&bad, rules::judge(&bad)));
-        Output::open(&self.options, Stream::Output, verbose)?.report(&report)
+        let pipeline = self.options.pipeline();
+        let good_runs = Runs::find(&machine, &pipeline, &[self.good])?;
+        let bad_runs = Runs::find(&machine, &pipeline, &[self.bad])?;
+        let (good, good_judgement) = good_runs.one()?;
+        let (bad, bad_judgement) = bad_runs.one()?;
+        let good = pipeline.shown(&good, good_judgement)?;
+        let bad = pipeline.shown(&bad, bad_judgement)?;
+        let report = Report::of_change((&good.snapshot, &good.judgement), (&bad.snapshot, bad.judgement));
+        let inputs = [good_runs.files(), bad_runs.files()].concat();
+        Output::open(&self.options, Stream::Output, &inputs, verbose)?.report(&report)
     }
 }

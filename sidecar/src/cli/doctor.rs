@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::options::RootedOptions;
-use super::output::{self, Output, Stream};
+use super::output::{Output, Stream};
 
 /// Judge the machine and its debuggers, with no program
 #[derive(Args)]
@@ -16,9 +16,8 @@ pub struct Doctor {
 impl Doctor {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let mut output = Output::open(&self.options.common, Stream::Output, verbose)?;
-        let mut snapshot = machine.at_rest();
-        output::attribute(&machine, &mut snapshot);
-        output.report(&output::judge(&snapshot))
+        let mut output = Output::open(&self.options.common, Stream::Output, &[], verbose)?;
+        let mut snapshot = machine.doctor();
+        output.report(&self.options.common.pipeline().fresh(&machine, &mut snapshot)?)
     }
 }

@@ -50,7 +50,6 @@ fn report(dir: &str, options: &Options, verbose: bool) -> Result<ExitCode> {
     );
     let calling = probe::gpu_debugger_running_as(&options.machine()?, std::os::unix::process::parent_id());
     let machine = Machine::new(None, options.debugger.as_deref().or(calling.as_deref()))?;
-    let mut snapshot = launch::gathered(&machine, dir, None);
-    output::attribute(&machine, &mut snapshot);
-    Output::open(options, Stream::Output, verbose)?.report(&output::judge(&snapshot))
+    let mut snapshot = launch::gathered(&machine, trace::read_logs(&trace::log_paths(dir)), None);
+    Output::open(options, Stream::Output, &[], verbose)?.report(&options.pipeline().fresh(&machine, &mut snapshot)?)
 }

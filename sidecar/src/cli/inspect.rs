@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::options::RootedOptions;
-use super::output::{self, Output, Stream};
+use super::output::{Output, Stream};
 use crate::gather::live;
 
 /// Judge a running process that has no shim, without stopping it
@@ -19,7 +19,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let (mut snapshot, its_machine) = live::inspect(&self.options.machine()?, self.pid)?;
-        output::attribute(&its_machine, &mut snapshot);
-        Output::open(&self.options.common, Stream::Output, verbose)?.report(&output::judge(&snapshot))
+        let report = self.options.common.pipeline().fresh(&its_machine, &mut snapshot)?;
+        Output::open(&self.options.common, Stream::Output, &[], verbose)?.report(&report)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use super::options::{Options, any_text};
-use super::output::{self, Output, Stream};
+use super::output::{Output, Stream};
 use crate::gather::transcript;
 use crate::snapshot::Snapshot;
 
@@ -23,7 +23,7 @@ impl Log {
         // A log may be from any machine, so only a debugger that is named counts.
         let debuggers = Vec::from_iter(self.options.machine()?.named_debugger(None));
         let transcripts = self.files.iter().map(|path| transcript::read(path)).collect::<Result<_>>()?;
-        let report = output::judge(&Snapshot { debuggers, transcripts, ..Snapshot::default() });
-        Output::open(&self.options, Stream::Output, verbose)?.report(&report)
+        let report = self.options.pipeline().stored(&Snapshot { debuggers, transcripts, ..Snapshot::default() })?;
+        Output::open(&self.options, Stream::Output, &self.files, verbose)?.report(&report)
     }
 }

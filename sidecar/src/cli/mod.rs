@@ -15,8 +15,6 @@ mod report;
 mod run;
 mod support;
 mod watch;
-#[cfg(test)]
-mod whole_way;
 
 use std::io::Write;
 use std::process::ExitCode;

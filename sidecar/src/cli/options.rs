@@ -2,10 +2,15 @@
 
 use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 
-use crate::gather::{Machine, caller};
-use crate::render::{Format, Redactor};
+use crate::gather::Machine;
+use crate::gather::system::own_process;
+use crate::pipeline::Pipeline;
+use crate::redaction::Redactor;
+use crate::render::Format;
+use crate::report::Verdict;
+use crate::rules::Ignore;
 use crate::text;
 
 /// Takes any bytes, as paths and arguments may hold.
@@ -31,6 +36,12 @@ pub struct Options {
     /// Hide nothing, even in Markdown
     #[arg(long)]
     no_redact: bool,
+    /// Exit with 1 at this verdict or a worse one
+    #[arg(long, value_enum, value_name = "LEVEL")]
+    pub fail_on: Option<FailOn>,
+    /// Leave out the findings of a code, or those of them about a file, device or variable that fits GLOB
+    #[arg(long, value_name = "CODE[:GLOB]")]
+    ignore: Vec<Ignore>,
 }
 
 #[derive(Args)]
@@ -42,14 +53,35 @@ pub struct RootedOptions {
     pub root: Option<String>,
 }
 
+/// The least that `--fail-on` fails for.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    /// Anything but `ok`
+    Unknown,
+}
+
 impl Options {
-    /// It starts with the names of whoever runs gpuwhy.
-    pub fn redactor(&self) -> Option<Redactor> {
-        (self.redact || (self.format == Format::Markdown && !self.no_redact)).then(|| {
+    pub fn pipeline(&self) -> Pipeline {
+        let redactor = self.redacts().then(|| {
             let mut redactor = Redactor::default();
-            redactor.learn(&caller::origin());
+            redactor.learn(&own_process::origin());
             redactor
-        })
+        });
+        Pipeline::new(self.ignore.clone(), redactor)
+    }
+
+    pub fn redacts(&self) -> bool {
+        self.redact || (self.format == Format::Markdown && !self.no_redact)
+    }
+
+    pub fn fails(&self, verdict: Verdict) -> bool {
+        match self.fail_on.unwrap_or(FailOn::Error) {
+            FailOn::Error => verdict >= Verdict::Error,
+            FailOn::Warning => verdict >= Verdict::Warning,
+            FailOn::Unknown => verdict >= Verdict::Unknown,
+        }
     }
 
     pub fn machine(&self) -> Result<Machine> {

@@ -1,7 +1,8 @@
-//! From a snapshot to a report on the user's screen or disk.
+//! Puts a report on the user's screen or disk.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, StripStream};
@@ -9,80 +10,79 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::options::Options;
-use crate::gather::Machine;
-use crate::render::{self, Block, Format, Redactor};
+use crate::render::{self, Block};
 use crate::report::Report;
-use crate::snapshot::{Origin, Snapshot};
-use crate::{rules, text};
+use crate::text;
 
+#[derive(PartialEq)]
 pub enum Stream {
     Output,
     Error,
+    /// Standard output, for many documents over time. A file keeps what it holds, and JSON takes one line each.
+    Continuous,
 }
 
 /// Where reports go. A file is opened at once, so that a bad path fails before the work.
-pub struct Output {
+pub struct Output<'a> {
+    options: &'a Options,
     sink: Box<dyn Write>,
-    name: String,
-    redactor: Option<Redactor>,
-    /// It gets many documents over time, and not one.
-    is_stream: bool,
+    is_continuous: bool,
     /// Its reader has gone.
     pub is_closed: bool,
-    pub format: Format,
     pub verbose: bool,
 }
 
-impl Output {
-    pub fn open(options: &Options, default: Stream, verbose: bool) -> Result<Self> {
-        Self::new(options, default, false, verbose)
-    }
-
-    /// A file keeps what it holds, and each JSON document takes one line.
-    pub fn open_stream(options: &Options, verbose: bool) -> Result<Self> {
-        Self::new(options, Stream::Output, true, verbose)
-    }
-
-    fn new(options: &Options, default: Stream, is_stream: bool, verbose: bool) -> Result<Self> {
-        let mut how = File::options();
-        how.write(true).create(true).append(is_stream).truncate(!is_stream);
-        let name = options.output.clone().unwrap_or("the report".to_owned());
-        let sink: Box<dyn Write> = match (options.output.as_deref(), default) {
-            (Some("-"), _) | (None, Stream::Output) => Box::new(AutoStream::auto(io::stdout())),
-            (None, Stream::Error) => Box::new(AutoStream::auto(io::stderr())),
-            (Some(path), _) => Box::new(StripStream::new(
-                how.open(text::to_path(path)).with_context(|| format!("cannot write {path}"))?,
-            )),
+impl<'a> Output<'a> {
+    /// `inputs` are the files and folders that the command reads or runs.
+    pub fn open(options: &'a Options, default: Stream, inputs: &[String], verbose: bool) -> Result<Self> {
+        let is_continuous = default == Stream::Continuous;
+        let sink: Box<dyn Write> = match options.output.as_deref() {
+            None if default == Stream::Error => Box::new(AutoStream::auto(io::stderr())),
+            None | Some("-") => Box::new(AutoStream::auto(io::stdout())),
+            Some(path) => {
+                spare_inputs("--output", path, inputs.iter().chain(&options.debugger))?;
+                let mut how = File::options();
+                how.write(true).create(true).append(is_continuous).truncate(!is_continuous);
+                let file = how.open(text::to_path(path)).with_context(|| format!("cannot write {path}"))?;
+                Box::new(StripStream::new(file))
+            }
         };
-        Ok(Self {
-            sink,
-            name,
-            redactor: options.redactor(),
-            is_stream,
-            is_closed: false,
-            format: options.format,
-            verbose,
-        })
+        Ok(Self { options, sink, is_continuous, is_closed: false, verbose })
     }
 
-    /// Writes a report, and gives the status that says whether it has an error.
+    /// Writes a report, and gives the status that its verdict earns.
     pub fn report(&mut self, report: &Report) -> Result<ExitCode> {
-        self.document(report, render::report(report, self.verbose), &report.origins)?;
-        Ok(ExitCode::from(u8::from(report.has_error())))
+        self.document(report, &render::report(report, self.verbose))?;
+        Ok(ExitCode::from(u8::from(self.options.fails(report.verdict))))
     }
 
-    /// Writes `data` or `blocks`, as the format asks. `--redact` hides the names in `origins`.
-    pub fn document(&mut self, data: &impl Serialize, blocks: Vec<Block>, origins: &[Origin]) -> Result<()> {
-        self.redactor.iter_mut().for_each(|redactor| origins.iter().for_each(|origin| redactor.learn(origin)));
-        let text = render::document(data, blocks, self.format, self.is_stream, self.redactor.as_mut())?;
-        self.write(&text)
+    /// Writes `data` or `blocks`, as the format asks.
+    pub fn document(&mut self, data: &impl Serialize, blocks: &[Block]) -> Result<()> {
+        self.write(&render::document(data, blocks, self.options.format, self.is_continuous)?)
     }
 
     pub fn write(&mut self, text: &str) -> Result<()> {
-        let was_read = write_to(&mut self.sink, text.as_bytes());
-        self.is_closed = !was_read.with_context(|| format!("cannot write {}", self.name))?;
+        let name = self.options.output.as_deref().unwrap_or("the report");
+        let was_read = write_to(&mut self.sink, text.as_bytes()).with_context(|| format!("cannot write {name}"))?;
+        self.is_closed = !was_read;
         Ok(())
     }
+}
+
+/// Refuses to write to a file that is an input, under any of its names. `-` is standard input.
+pub fn spare_inputs<'a>(flag: &str, path: &str, inputs: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let Some(target) = identity(path) else { return Ok(()) };
+    for input in inputs {
+        let own = identity(if input == "-" { "/dev/stdin" } else { input });
+        ensure!(own != Some(target), "{flag} {path} would overwrite {input}, which is an input");
+    }
+    Ok(())
+}
+
+/// Only a regular file has contents to lose.
+fn identity(path: &str) -> Option<(u64, u64)> {
+    let metadata = fs::metadata(text::to_path(path)).ok().filter(fs::Metadata::is_file)?;
+    Some((metadata.dev(), metadata.ino()))
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<ExitCode> {
@@ -96,33 +96,4 @@ fn write_to(sink: &mut dyn Write, bytes: &[u8]) -> io::Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         outcome => outcome.map(|()| true),
     }
-}
-
-/// Looks up the owners of the files in a fresh snapshot's findings.
-pub fn attribute(machine: &Machine, snapshot: &mut Snapshot) {
-    let findings: Vec<_> = rules::judge(snapshot).findings.into_iter().map(|judged| judged.finding).collect();
-    let files: Vec<_> = findings.iter().flat_map(|finding| finding.files.clone()).collect();
-    let shown = findings.iter().flat_map(|finding| finding.loads.iter().map(|(load, _)| (finding.process, *load)));
-    let caller =
-        |(process, load): (Option<usize>, usize)| snapshot.processes.get(process?)?.loads.get(load)?.caller.clone();
-    let mut callers: Vec<_> = shown.filter_map(caller).collect();
-    callers.sort();
-    callers.dedup();
-    machine.attribute(snapshot, &files, &callers);
-}
-
-/// A snapshot to pass on. Nothing is passed on that would be judged differently.
-pub fn redacted(snapshot: &Snapshot, mut redactor: Redactor) -> Result<Snapshot> {
-    const CLASH: &str = "cannot redact the recording: a user or host name is also a word that the findings rest on";
-    let redacted = redactor.snapshot(snapshot).context(CLASH)?;
-    let outcome = |snapshot| {
-        let report = judge(snapshot);
-        (report.verdict, report.findings.iter().map(|it| (it.code, it.severity)).collect::<Vec<_>>())
-    };
-    ensure!(outcome(snapshot) == outcome(&redacted), CLASH);
-    Ok(redacted)
-}
-
-pub fn judge(snapshot: &Snapshot) -> Report {
-    Report::new(snapshot, &rules::judge(snapshot))
 }

@@ -8,10 +8,9 @@ use clap::{Args, ValueHint};
 
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
-use crate::launch::probe::{Interrupted, Request};
-use crate::launch::{self, dbgapi};
+use crate::launch::probe::{Interrupted, Request, dbgapi};
 use crate::snapshot::Ending;
-use crate::text;
+use crate::{launch, text};
 
 /// Ask the real debugger whether it can debug this program
 #[derive(Args)]
@@ -41,7 +40,11 @@ fn seconds(text: &str) -> Result<Duration> {
 impl Probe {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let mut output = Output::open(&self.options.common, Stream::Output, verbose)?;
+        let inputs = machine.files_named_by(&self.command);
+        if let Some(path) = &self.log {
+            output::spare_inputs("--log", path, inputs.iter().chain(&self.options.common.debugger))?;
+        }
+        let mut output = Output::open(&self.options.common, Stream::Output, &inputs, verbose)?;
         let mut log: Box<dyn Write> = match &self.log {
             Some(path) => Box::new(File::create(text::to_path(path)).with_context(|| format!("cannot write {path}"))?),
             None => Box::new(io::sink()),
@@ -52,8 +55,7 @@ impl Probe {
             Ok(snapshot) => snapshot,
             Err(error) => return error.downcast().map(|Interrupted(signal)| launch::end_like(Ending::Signal(signal))),
         };
-        output::attribute(&machine, &mut snapshot);
-        let report = output::judge(&snapshot);
+        let report = self.options.common.pipeline().fresh(&machine, &mut snapshot)?;
         let status = output.report(&report)?;
         Ok(if report.probe.is_some_and(|probe| probe.reached_gpu) { status } else { ExitCode::FAILURE })
     }

@@ -5,12 +5,11 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
 use super::options::{RootedOptions, any_text};
-use super::output::{self, Output};
-use crate::agent::{Agent, Listener, Settings};
-use crate::gather::Machine;
-use crate::report::Verdict;
+use super::output::Output;
+use super::output::Stream;
+use crate::gather::trace;
 use crate::report::notice::Notice;
-use crate::snapshot::{Origin, Snapshot};
+use crate::watch::{Listener, Settings, Watcher};
 use crate::{render, text};
 
 /// Follow a shim log folder, and report as processes load
@@ -37,28 +36,27 @@ pub struct Watch {
 impl Watch {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let Self { prune, poll, once, options, dir } = self;
-        let (machine, mut output) = (options.machine()?, Output::open_stream(&options.common, verbose)?);
-        let agent = Agent::new(Settings { dir: dir.clone(), poll, prune, once }, &mut output)?;
-        let method = if agent.is_polling() { " by polling" } else { "" };
-        let caveat = if agent.survives_restart() { "" } else { "; it is read-only, so a restart will repeat findings" };
+        let machine = options.machine()?;
+        let pipeline = options.common.pipeline();
+        let mut output = Output::open(&options.common, Stream::Continuous, &trace::log_paths(&dir), verbose)?;
+        let watcher = Watcher::new(Settings { dir: dir.clone(), poll, prune, once }, &pipeline, &mut output)?;
+        let method = if watcher.is_polling() { " by polling" } else { "" };
+        let caveat =
+            if watcher.survives_restart() { "" } else { "; it is read-only, so a restart will repeat findings" };
         if !once || !caveat.is_empty() {
             let _ = writeln!(std::io::stderr(), "gpuwhy: watching {}{method}{caveat}", text::printable(&dir));
         }
-        let summary = agent.run(&machine)?;
-        let has_error = summary.verdict() == Verdict::Error;
+        let summary = watcher.run(&machine)?;
+        let fails = options.common.fails(summary.verdict());
         let notice = summary.into();
-        output.document(&notice, render::notice(&notice, verbose), &[])?;
-        Ok(ExitCode::from(u8::from(has_error)))
+        output.document(&notice, &render::notice(&notice, verbose))?;
+        Ok(ExitCode::from(u8::from(fails)))
     }
 }
 
-impl Listener for Output {
-    fn attribute(&self, machine: &Machine, snapshot: &mut Snapshot) {
-        output::attribute(machine, snapshot);
-    }
-
-    fn hear(&mut self, notice: &Notice, origins: &[Origin]) -> Result<()> {
-        self.document(notice, render::notice(notice, self.verbose), origins)?;
+impl Listener for Output<'_> {
+    fn hear(&mut self, notice: &Notice) -> Result<()> {
+        self.document(notice, &render::notice(notice, self.verbose))?;
         ensure!(!self.is_closed, "nobody reads the report any more; the next watch goes on from here");
         Ok(())
     }

@@ -61,10 +61,10 @@ fn is_consistent(snapshot: &Snapshot) -> bool {
         of_loads
             .chain([process.driver_start.map(|start| start.copy)])
             .flatten()
-            .all(|index| index < process.loads.len())
+            .all(|index| process.load(index).is_some())
     };
     snapshot.processes.iter().all(holds_its_loads)
-        && snapshot.setups.iter().filter_map(|setup| setup.process).all(|index| index < snapshot.processes.len())
+        && snapshot.setups.iter().filter_map(|setup| setup.process).all(|index| snapshot.process(index).is_some())
 }
 
 #[cfg(test)]

@@ -2,11 +2,13 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::debugger::Finder;
-use super::root::{Memo, Root};
+use super::system::debugger::Finder;
+use super::system::start_up;
+use super::system::{device_code, host, own_process, owners};
 use super::trace::{self, Launch};
-use super::{caller, device_code, host, owners};
 use crate::formats::shim_log::Log;
+use crate::fs::memo::Memo;
+use crate::fs::root::Root;
 use crate::loader::Files;
 use crate::snapshot::{Debugger, Env, Role, Snapshot};
 use crate::text::join;
@@ -26,7 +28,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(root: Option<&str>, debugger: Option<&str>) -> Result<Self> {
-        let (local, env, cwd) = (Root::this_machine(), caller::env(), caller::cwd());
+        let (local, env, cwd) = (Root::this_machine(), own_process::env(), own_process::cwd());
         let root = root.map(|dir| (dir, join(&cwd, dir)));
         if let Some((dir, path)) = &root {
             ensure!(local.is_dir(path), "--root {dir} is not a folder");
@@ -70,9 +72,9 @@ impl Machine {
 
     /// The processes of some shim logs, their debuggers and, if they ran here, the machine.
     pub fn traced(&self, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
-        let mut snapshot = Snapshot { origin: caller::origin(), ..Snapshot::default() };
+        let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
         trace::add_processes(&mut snapshot, logs, launch, &self.roots());
-        let ran_here = self.other.is_some() || logs.iter().all(|log| log.start.host == caller::host_name());
+        let ran_here = self.other.is_some() || logs.iter().all(|log| log.start.host == own_process::host_name());
         self.complete(&mut snapshot, ran_here);
         snapshot
     }
@@ -136,6 +138,17 @@ impl Machine {
         self.finder(self.root()).find(vendor).or_else(|| self.finder(&self.local).find_by_variables(vendor))
     }
 
+    /// The program of a command, and each of its words as a path: a script is only an argument.
+    pub fn files_named_by(&self, command: &[String]) -> Vec<String> {
+        let mut paths = Vec::new();
+        for word in command.iter().filter(|word| *word != "-") {
+            paths.push(word.clone());
+            paths.extend(word.split_once('=').map(|(_, value)| value.to_owned()));
+            paths.extend(start_up::which(&self.local, word, &self.env, &self.cwd));
+        }
+        paths
+    }
+
     pub(super) fn finder<'a>(&'a self, root: &'a Root) -> Finder<'a> {
         Finder { root, env: &self.env, cwd: &self.cwd }
     }
@@ -145,7 +158,7 @@ impl Machine {
     }
 
     fn locate_debugger(&self, name: &str) -> Result<String> {
-        let on_path = super::start_up::which(self.root(), name, &self.env, &self.cwd).filter(|_| !name.contains('/'));
+        let on_path = start_up::which(self.root(), name, &self.env, &self.cwd).filter(|_| !name.contains('/'));
         let path = on_path.unwrap_or_else(|| join(&self.cwd, name.strip_prefix("./").unwrap_or(name)));
         let Some(root) = self.root_holding(&path) else { bail!("--debugger {name} does not exist") };
         ensure!(!root.is_dir(&path), "--debugger {name} is a folder; name rocgdb, cuda-gdb or a librocm-dbgapi file");

@@ -2,26 +2,27 @@
 
 use std::cmp::Reverse;
 
-use super::root::Root;
-use super::{Machine, host, installs, setup};
+use super::Machine;
+use super::system::{host, installs, setup};
+use crate::fs::root::Root;
 use crate::loader::{Files, Library};
 use crate::snapshot::{Debugger, Snapshot};
 use crate::vendors::{Family, Vendor};
 
 /// The vendor to probe, and its debugger if there is one: the one that was named, or the likeliest for `program`.
 pub fn choose(machine: &Machine, program: Option<&Library>) -> (Vendor, Option<Debugger>) {
-    let at_rest = machine.at_rest();
+    let installed_here = machine.doctor();
     // What is going to be run must be on this machine, whatever `--root` says.
     let finder = machine.finder(&machine.local);
-    let only_library = |vendor| at_rest.debugger(vendor).filter(|it| it.program.is_none() && it.fault.is_none());
+    let only_library = |vendor| installed_here.debugger(vendor).filter(|it| it.program.is_none() && it.fault.is_none());
     let mut candidates = Vendor::ALL.map(|vendor| (vendor, finder.find(vendor).or(only_library(vendor).cloned())));
     candidates.sort_by_key(|(vendor, debugger)| {
         let needed = program.iter().flat_map(|program| &program.linkage.needed);
         Reverse((
             needed.filter_map(|name| Family::named(name)).any(|family| family.vendor() == *vendor),
-            at_rest.host.as_ref().is_some_and(|host| host.has_hardware(*vendor)),
+            installed_here.host.as_ref().is_some_and(|host| host.has_hardware(*vendor)),
             debugger.as_ref().map(|debugger| debugger.program.is_some()),
-            at_rest.uses(*vendor),
+            installed_here.uses(*vendor),
         ))
     });
     let [likeliest, _] = candidates;

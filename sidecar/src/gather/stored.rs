@@ -4,9 +4,10 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{disk, trace};
+use super::trace;
 use crate::formats::recording;
 use crate::formats::shim_log::is_log_name;
+use crate::fs::disk;
 use crate::snapshot::Snapshot;
 use crate::text;
 

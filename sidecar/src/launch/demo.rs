@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::folders;
 use crate::embedded::{DEMO_DBGAPI, DEMO_PROGRAM, DEMO_RUNTIME};
-use crate::gather::root::Root;
+use crate::fs::root::Root;
 use crate::text::{self, join};
 
 /// Where the build leaves room for the path of this machine's loader.

@@ -14,7 +14,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{preload_list, shim_file};
-use crate::gather::{Machine, caller};
+use crate::gather::Machine;
+use crate::gather::system::own_process;
 use crate::loader::Files;
 use crate::text::{self, dir_name, join, shell_word};
 
@@ -49,7 +50,7 @@ pub fn log_dir(shim: &str) -> String {
 
 /// A home folder may be shared by machines and containers, whose pids mean nothing to each other.
 fn all_log_dirs(shim: &str) -> String {
-    join(dir_name(shim), &format!("gdb-{}-{}", caller::host_name(), caller::pid_namespace().unwrap_or(0)))
+    join(dir_name(shim), &format!("gdb-{}-{}", own_process::host_name(), own_process::pid_namespace().unwrap_or(0)))
 }
 
 /// Becomes `command`, under the shim. The logs of this gdb's last run go, and so do those of every gdb that has quit.

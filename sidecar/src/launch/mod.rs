@@ -1,13 +1,13 @@
 //! The only code that starts programs or writes files of its own.
 
 mod child;
-mod correction;
-pub mod dbgapi;
 pub mod demo;
-mod fix_server;
+mod fix;
 pub mod folders;
 pub mod inside_gdb;
+mod logs;
 pub mod probe;
+pub mod recorder;
 pub mod shim_file;
 mod supervised;
 
@@ -16,17 +16,18 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 pub use self::child::{NotStarted, end_like};
-use self::fix_server::FixServer;
-use crate::formats::shim_log::Exec;
-use crate::gather::trace::{self, Launch};
-use crate::gather::{Machine, caller};
+use self::fix::{FixServer, correction};
+use self::logs::Logs;
+use crate::formats::shim_log::{Exec, Log};
+use crate::gather::Machine;
+use crate::gather::system::own_process;
+use crate::gather::trace::Launch;
 use crate::snapshot::{Ending, Snapshot};
-use crate::text;
 
 /// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
 pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snapshot, Ending)> {
-    let (shim, scratch) = (shim_file::for_one_run()?, folders::scratch()?);
-    let dir = text::from_os(scratch.path());
+    let shim = shim_file::for_one_run()?;
+    let logs = Logs::new()?;
     let mut exec = Exec {
         time: now(),
         path: command.first().cloned().unwrap_or_default(),
@@ -36,11 +37,12 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
         traced: true,
         ..Exec::default()
     };
-    let server = fix.then(|| FixServer::bind(&dir)).transpose().context("cannot set up --fix")?;
+    let server = fix.then(|| FixServer::bind(&logs)).transpose().context("cannot set up --fix")?;
     let pinned = fix.then(|| correction::at_start_up(&machine.local, &exec)).flatten();
     let preload =
         preload_list(machine, [shim.path.as_str()].into_iter().chain(pinned.iter().map(|(path, _)| path.as_str())));
-    let mut variables = vec![("LD_PRELOAD", preload), ("GPUWHY_DIR", dir.clone())];
+    let mut variables = vec![("LD_PRELOAD", preload)];
+    variables.extend(logs.variables());
     variables.extend(server.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
 
     let child = child::spawn(command, &variables)?;
@@ -50,17 +52,16 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
         None => (child.wait(), Vec::new()),
     };
     let ending = ending.context("cannot wait for the program")?;
-    let mut snapshot = gathered(machine, &dir, Some(&Launch { exec, ending }));
-    snapshot.origin.rank = caller::rank(&machine.env);
+    let mut snapshot = gathered(machine, logs.read_all(), Some(&Launch { exec, ending }));
+    snapshot.origin.rank = own_process::rank(&machine.env);
     snapshot.corrections = fix.then(|| pinned.map(|(_, sentence)| sentence).into_iter().chain(made).collect());
     Ok((snapshot, ending))
 }
 
-/// What the logs in `dir` show.
-pub fn gathered(machine: &Machine, dir: &str, launch: Option<&Launch>) -> Snapshot {
-    let (logs, gaps) = trace::read_logs(&trace::log_paths(dir));
+/// What some logs show. `lost` has a sentence on each part of the trace that is missing.
+pub fn gathered(machine: &Machine, (logs, lost): (Vec<Log>, Vec<String>), launch: Option<&Launch>) -> Snapshot {
     let mut snapshot = machine.afresh().traced(&logs, launch);
-    snapshot.gaps.extend(gaps);
+    snapshot.lost.extend(lost);
     snapshot
 }
 

@@ -10,8 +10,8 @@ use std::process::Command;
 use fastrand::Rng;
 
 use super::{Files, Linker, PROGRAM, Request};
-use crate::gather::root::Root;
-use crate::gather::start_up::with_started;
+use crate::fs::root::Root;
+use crate::gather::system::start_up::with_started;
 use crate::snapshot::{Cause, Env, Failure};
 use crate::text::base_name;
 

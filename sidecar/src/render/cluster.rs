@@ -35,7 +35,7 @@ fn group(group: &Group) -> Vec<String> {
         (_, Some(reason)) => format!("not judged: {reason}"),
         (Verdict::Ok, _) if differences.is_none() && ending.is_none() => "healthy".to_owned(),
         (Verdict::Ok, _) => "no fault found".to_owned(),
-        _ => format!("{has} {}", group.codes.join(", ")),
+        _ => format!("{has} {}", group.codes.iter().map(|code| code.name()).collect::<Vec<_>>().join(", ")),
     };
     let clauses: Vec<_> = differences.into_iter().chain(ending).chain([verdict]).collect();
     [format!("{} {}", group.name, clauses.join("; "))]

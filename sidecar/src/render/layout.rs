@@ -11,6 +11,7 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
     blocks.extend(report.differences.iter().flat_map(|all| super::difference::blocks(all, verbose)));
     blocks.extend(report.findings.iter().flat_map(|it| finding(it, verbose)));
     blocks.extend(super::debugger_run::blocks(report, verbose));
+    blocks.extend(report.audit.iter().flat_map(|audit| super::audit::blocks(audit, verbose)));
     blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
     blocks.extend(report.processes.iter().filter_map(|it| Some(Block::Lines(it.live.as_ref()?.sentences.clone()))));
     let gaps = report.gaps.iter().filter(|gap| report.reason.as_ref() != Some(gap));
@@ -19,6 +20,9 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
         let passed = report.passed.iter().map(|code| format!("passed: {code}"));
         let skipped = report.not_checked.iter().map(|it| format!("not checked: {}: {}", it.code, it.why));
         blocks.push(Block::Lines(passed.chain(skipped).collect()));
+    }
+    if report.ignored > 0 {
+        blocks.push(Block::Sentence(format!("{} ignored", count(report.ignored, "finding"))));
     }
     blocks.push(Block::Sentence(tally(report, verbose)));
     blocks.extend(report.corrected.iter().flat_map(|corrected| self::blocks(corrected, verbose)));

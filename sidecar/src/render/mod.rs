@@ -1,5 +1,6 @@
 //! A report as text, Markdown or JSON.
 
+mod audit;
 mod cluster;
 mod debugger_run;
 mod difference;
@@ -7,15 +8,13 @@ mod json;
 mod layout;
 mod markdown;
 mod notice;
-mod redaction;
 mod terminal;
 
 use serde::Serialize;
 
 pub use self::layout::blocks as report;
 pub use self::notice::blocks as notice;
-pub use self::redaction::Redactor;
-use crate::rules::Severity;
+use crate::rules::{Code, Severity};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -29,7 +28,7 @@ pub enum Format {
 pub enum Block {
     Heading {
         severity: Severity,
-        code: &'static str,
+        code: Code,
         summary: String,
     },
     /// Aligned lines, which belong to the heading above.
@@ -42,18 +41,13 @@ pub enum Block {
 /// `data` as JSON, or else `blocks`. Text holds colour codes, for a stream that strips them where they are not wanted.
 pub fn document(
     data: &impl Serialize,
-    mut blocks: Vec<Block>,
+    blocks: &[Block],
     format: Format,
     on_one_line: bool,
-    redactor: Option<&mut Redactor>,
 ) -> serde_json::Result<String> {
-    let print = match (format, redactor) {
-        (Format::Json, Some(redactor)) => return json::print(&redactor.data(data)?, on_one_line),
-        (Format::Json, None) => return json::print(data, on_one_line),
-        (_, redactor) => {
-            redactor.into_iter().for_each(|redactor| blocks.iter_mut().for_each(|block| redactor.block(block)));
-            if format == Format::Text { terminal::print } else { markdown::print }
-        }
-    };
-    Ok(print(&blocks))
+    match format {
+        Format::Json => json::print(data, on_one_line),
+        Format::Text => Ok(terminal::print(blocks)),
+        Format::Markdown => Ok(markdown::print(blocks)),
+    }
 }

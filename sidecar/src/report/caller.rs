@@ -1,7 +1,7 @@
 //! Who is really behind a load, and in what language.
 
 use crate::rules::Remedy;
-use crate::snapshot::{Load, Process, Snapshot};
+use crate::snapshot::{Load, LoadId, Process, Snapshot};
 use crate::text::base_name;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +21,8 @@ pub struct Caller<'a> {
 }
 
 impl<'a> Caller<'a> {
-    pub fn of(snapshot: &Snapshot, process: &'a Process, index: usize) -> Option<Self> {
-        let load = process.loads.get(index)?;
+    pub fn of(snapshot: &Snapshot, process: &'a Process, index: LoadId) -> Option<Self> {
+        let load = process.load(index)?;
         let path = load.caller.as_deref()?;
         let begins =
             |starts: &[&str]| load.is_at_run_time() && starts.iter().any(|start| base_name(path).starts_with(start));
@@ -33,7 +33,7 @@ impl<'a> Caller<'a> {
             () => Language::C,
         };
         // A package's own compiled code is loaded just before it runs.
-        let recent = process.loads[..=index].iter().rev().filter(|load| load.is_at_run_time());
+        let recent = process.loads[..=index.0].iter().rev().filter(|load| load.is_at_run_time());
         let package = recent.enumerate().find_map(|(back, load)| Some((back, package_of(load, language)?)));
         Some(Self { path, language, package, is_at_run_time: load.is_at_run_time() })
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::rules::{Judged, Judgement, failure_reason};
-use crate::snapshot::{Env, Found, How, Load, Process, Snapshot, Via};
+use crate::snapshot::{Env, Found, How, Load, LoadId, Process, Snapshot, Via};
 use crate::text::base_name;
 use crate::vendors::{Family, Vendor};
 
@@ -61,13 +61,13 @@ pub fn all(good: &Snapshot, bad: &Snapshot) -> Vec<Difference> {
 pub fn set_shared_findings_aside(bad: &mut Judgement, good: &Judgement) -> Vec<String> {
     let is_shared = |new: &mut Judged| good.findings.iter().any(|old| is_same_fault(old, new));
     let shared = bad.findings.extract_if(.., is_shared);
-    shared.map(|it| format!("both runs have {}[{}]", it.finding.severity.name(), it.rule.code)).collect()
+    shared.map(|it| format!("both runs have {}[{}]", it.finding.severity.name(), it.code)).collect()
 }
 
 fn is_same_fault(old: &Judged, new: &Judged) -> bool {
-    let files = |judged: &Judged| judged.finding.files.iter().map(|file| masked(file)).collect::<Vec<_>>();
-    let has_same_files = !new.finding.files.is_empty() && files(old) == files(new);
-    (old.rule.code, old.finding.severity) == (new.rule.code, new.finding.severity)
+    let files = |judged: &Judged| judged.finding.paths().map(masked).collect::<Vec<_>>();
+    let has_same_files = new.finding.paths().next().is_some() && files(old) == files(new);
+    (old.code, old.finding.severity) == (new.code, new.finding.severity)
         && (has_same_files || masked(&old.finding.summary) == masked(&new.finding.summary))
 }
 
@@ -112,7 +112,7 @@ struct Entry<'a> {
     library: Result<Family, &'a str>,
     copy: usize,
     process: &'a Process,
-    index: usize,
+    index: LoadId,
     load: &'a Load,
 }
 
@@ -132,8 +132,7 @@ fn entries(run: &Snapshot) -> Vec<Entry<'_>> {
     let mut entries: Vec<Entry> = Vec::new();
     for process in subjects(run) {
         let mut own: Vec<Entry> = Vec::new();
-        for (index, load) in
-            process.loads.iter().enumerate().filter(|(at, it)| it.mapping == Some(*at) || it.failure.is_some())
+        for (index, load) in process.numbered_loads().filter(|(at, it)| it.mapping == Some(*at) || it.failure.is_some())
         {
             let library = load.family().ok_or(base_name(&load.requested));
             own.retain(|earlier| earlier.library != library || earlier.load.found.is_some());

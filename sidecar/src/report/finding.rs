@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::caller::Caller;
-use crate::rules::{Judged, Layer, Severity};
+use crate::rules::{self, Code, Judged, Layer, Severity};
 use crate::snapshot::{How, Load, Process, Role, Snapshot};
 use crate::text::{base_name, shell_word};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    pub code: &'static str,
+    #[schemars(with = "String")]
+    pub code: Code,
     pub severity: Severity,
     pub layer: Layer,
     pub summary: String,
@@ -61,34 +62,35 @@ pub struct Link {
 impl Finding {
     pub fn new(snapshot: &Snapshot, judged: &Judged) -> Self {
         let finding = &judged.finding;
-        let process = finding.process.and_then(|index| snapshot.processes.get(index));
-        let load_at = |index: usize| process?.loads.get(index);
-        let mut shown = finding.loads.clone();
+        let process = finding.process.and_then(|index| snapshot.process(index));
+        let load_at = |index| process?.load(index);
+        let mut shown = Vec::from_iter(finding.loads());
         shown.sort_by_key(|(index, _)| *index);
         let links: Vec<_> =
             shown.iter().filter_map(|(index, label)| Some(Link::new(load_at(*index)?, label))).collect();
         let culprit = finding.remedy.as_ref().map(|(index, _)| *index).or(shown.last().map(|(index, _)| *index));
         let caller = process.zip(culprit).and_then(|(process, index)| Caller::of(snapshot, process, index));
 
-        let mut paths = finding.files.clone();
-        paths.extend(caller.iter().map(|caller| caller.path.to_owned()).filter(|path| !finding.files.contains(path)));
+        let mut paths = Vec::from_iter(finding.paths().map(str::to_owned));
+        paths.extend(
+            caller.iter().map(|caller| caller.path.to_owned()).filter(|path| !finding.paths().any(|own| own == path)),
+        );
         let named = |path: String| NamedFile { owner: snapshot.owners.get(&path).cloned(), path };
         let files: Vec<_> = paths.into_iter().map(named).collect();
         let owned = files.iter().filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
         let mut evidence: Vec<_> = links.iter().map(Link::sentence).chain(finding.evidence.iter().cloned()).collect();
         evidence.extend(caller.as_ref().and_then(Caller::behind).into_iter().chain(owned));
 
-        let processes =
-            finding.process.iter().chain(&judged.also_in).filter_map(|index| snapshot.processes.get(*index));
+        let processes = finding.process.iter().chain(&judged.also_in).filter_map(|index| snapshot.process(*index));
         Self {
-            code: judged.rule.code,
+            code: judged.code,
             severity: finding.severity,
-            layer: finding.layer.unwrap_or(judged.rule.layer),
+            layer: judged.layer(),
             summary: finding.summary.clone(),
             evidence,
             fix: caller.as_ref().map_or(finding.fix.clone(), |caller| caller.blame(&finding.fix)),
             example: caller.zip(finding.remedy.as_ref()).and_then(|(caller, (_, remedy))| caller.example(remedy)),
-            workaround: workaround(snapshot).filter(|_| finding.correctable && finding.severity > Severity::Note),
+            workaround: workaround(snapshot).filter(|_| would_fix_change(process, finding)),
             files,
             pids: processes.map(|process| process.pid).collect(),
             ranks: Vec::new(),
@@ -98,6 +100,14 @@ impl Finding {
             links,
         }
     }
+}
+
+/// The code that makes the corrections was asked about each load when the snapshot was taken. In a recording that
+/// is older than that, a request that has a remedy is the best guess.
+fn would_fix_change(process: Option<&Process>, finding: &rules::Finding) -> bool {
+    let Some(process) = process.filter(|_| finding.severity > Severity::Note) else { return false };
+    let mut loads = finding.loads().filter_map(|(id, _)| process.load(id));
+    loads.any(|load| load.correctable.unwrap_or(finding.remedy.is_some() && load.is_at_run_time()))
 }
 
 fn workaround(snapshot: &Snapshot) -> Option<String> {

@@ -27,7 +27,7 @@ impl Live {
     pub fn new(process: &Process) -> Option<Self> {
         let (live, label) = (process.live.as_ref()?, process.label());
         let tracer = live.tracer.clone().map(|(pid, name)| Tracer { pid, name });
-        let armed = live.armed.known().and_then(|load| Some(process.loads.get(*load)?.found.as_ref()?.path.clone()));
+        let armed = live.armed.known().and_then(|load| Some(process.load(*load)?.found.as_ref()?.path.clone()));
         let mut sentences = vec![match &tracer {
             Some(Tracer { pid, name }) => {
                 format!("{label} is traced by {name} (pid {pid}), so nothing else can attach")

@@ -1,5 +1,6 @@
 //! What gpuwhy tells the user, as data. The JSON format is these types, so a field keeps its name and meaning.
 
+pub mod audit;
 mod caller;
 pub mod cluster;
 mod comparison;
@@ -24,8 +25,8 @@ pub use self::log::Log;
 pub use self::machine::Machine;
 pub use self::probe::Probe;
 use self::process::Process;
-use crate::rules::{Judgement, Severity};
-use crate::snapshot::{Origin, Snapshot};
+use crate::rules::{Code, Judgement, Severity};
+use crate::snapshot::Snapshot;
 
 const SCHEMA: u32 = 1;
 
@@ -56,7 +57,10 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
     /// The codes that were checked and found nothing.
-    pub passed: Vec<&'static str>,
+    #[schemars(with = "Vec<String>")]
+    pub passed: Vec<Code>,
+    /// How many findings `--ignore` and `--baseline` left out.
+    pub ignored: usize,
     /// What could not be traced or read.
     pub gaps: Vec<String>,
     /// Each runtime: what was requested, what the program got and what the debugger expects.
@@ -78,14 +82,15 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
     pub processes: Vec<Process>,
-    /// Whose names `--redact` has to hide.
-    #[serde(skip)]
-    pub origins: Vec<Origin>,
+    /// From `audit`.
+    #[serde(flatten)]
+    pub audit: Option<audit::Audit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct NotChecked {
-    pub code: &'static str,
+    #[schemars(with = "String")]
+    pub code: Code,
     pub why: String,
 }
 
@@ -93,7 +98,7 @@ impl Report {
     pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Self {
         let findings: Vec<_> = judgement.findings.iter().map(|judged| Finding::new(snapshot, judged)).collect();
         let unseen: BTreeSet<_> = snapshot.programs().filter_map(|it| it.why_files_are_unseen()).collect();
-        let reason = why_unknown(snapshot, judgement);
+        let reason = why_unknown(snapshot, judgement).or_else(|| snapshot.lost.first().cloned());
         let verdict = match findings.iter().map(|finding| finding.severity).max() {
             Some(Severity::Error) => Verdict::Error,
             Some(Severity::Warning) => Verdict::Warning,
@@ -109,10 +114,10 @@ impl Report {
             not_checked: judgement
                 .not_checked
                 .iter()
-                .map(|(code, why)| NotChecked { code, why: why.clone() })
+                .map(|(code, why)| NotChecked { code: *code, why: why.clone() })
                 .collect(),
             passed: judgement.passed.clone(),
-            gaps: snapshot.gaps.iter().cloned().chain(unseen).collect(),
+            gaps: snapshot.lost.iter().chain(&snapshot.gaps).cloned().chain(unseen).collect(),
             runtimes: comparison::all(snapshot),
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),
@@ -121,23 +126,16 @@ impl Report {
             logs: snapshot.transcripts.iter().map(Log::new).collect(),
             probe: Probe::new(snapshot, judgement),
             processes: snapshot.processes.iter().map(|process| Process::new(process, snapshot.origin.rank)).collect(),
-            origins: snapshot.origins(),
+            audit: audit::Audit::new(snapshot),
+            ignored: judgement.ignored,
         }
     }
 
     pub fn of_change(good: (&Snapshot, &Judgement), (bad, mut judgement): (&Snapshot, Judgement)) -> Self {
         let shared = difference::set_shared_findings_aside(&mut judgement, good.1);
-        let mut report = Self {
-            differences: Some(difference::all(good.0, bad)),
-            origins: [bad.origins(), good.0.origins()].concat(),
-            ..Self::new(bad, &judgement)
-        };
+        let mut report = Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) };
         report.machine.remarks.extend(shared);
         report
-    }
-
-    pub fn has_error(&self) -> bool {
-        self.verdict == Verdict::Error
     }
 }
 
@@ -151,7 +149,8 @@ fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
         return snapshot.setups.is_empty().then(|| "there is no AMD or NVIDIA hardware or software here".to_owned());
     }
     if snapshot.processes.is_empty() {
-        let first_gap = snapshot.gaps.first().map_or("there was nothing to judge", String::as_str);
+        let first_gap =
+            snapshot.lost.first().or(snapshot.gaps.first()).map_or("there was nothing to judge", String::as_str);
         return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| first_gap.to_owned());
     }
     if let Some(process) = snapshot.programs().find(|it| it.live.is_some() && it.runtimes().next().is_none()) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Finding, NotChecked, Verdict};
-use crate::rules::{Judged, Judgement, Severity};
+use crate::rules::{Code, Judged, Judgement, Severity};
 use crate::snapshot::Snapshot;
 
 #[derive(Serialize)]
@@ -59,13 +59,13 @@ pub struct Summary {
     has_seen_runtime: bool,
     /// The first reason for each code.
     #[serde(skip)]
-    reasons: BTreeMap<&'static str, String>,
+    reasons: BTreeMap<Code, String>,
 }
 
 impl Notice {
     /// A finding about the machine names the program that brought it up.
     pub fn finding(id: u64, log: &str, snapshot: &Snapshot, judged: &Judged) -> Self {
-        let process = snapshot.processes.get(judged.finding.process.unwrap_or(0)).cloned().unwrap_or_default();
+        let process = snapshot.processes.get(judged.finding.process.map_or(0, |id| id.0)).cloned().unwrap_or_default();
         Self::Finding(Box::new(Alert {
             id: format!("{id:016x}"),
             log: log.to_owned(),
@@ -100,7 +100,7 @@ impl Summary {
     pub fn count_checks(&mut self, snapshot: &Snapshot, judgement: &Judgement) {
         self.has_seen_runtime |= snapshot.programs().any(|process| process.runtimes().next().is_some());
         for (code, why) in &judgement.not_checked {
-            self.reasons.entry(code).or_insert_with(|| why.clone());
+            self.reasons.entry(*code).or_insert_with(|| why.clone());
         }
     }
 
@@ -120,7 +120,8 @@ impl Summary {
 
 impl From<Summary> for Notice {
     fn from(counts: Summary) -> Self {
-        let not_checked = counts.reasons.iter().map(|(code, why)| NotChecked { code, why: why.clone() }).collect();
+        let not_checked =
+            counts.reasons.iter().map(|(code, why)| NotChecked { code: *code, why: why.clone() }).collect();
         Self::Summary { schema: super::SCHEMA, verdict: counts.verdict(), not_checked, counts }
     }
 }

@@ -92,7 +92,7 @@ impl Process {
             basis: process.basis,
             status: process.ending.status(),
             signal: process.ending.signal(),
-            cu_init: process.driver_start.map(|start| CuInit { load: start.copy, after: start.after }),
+            cu_init: process.driver_start.map(|start| CuInit { load: start.copy.0, after: start.after.0 }),
             live: Live::new(process),
             loads: process.loads.iter().map(Load::new).collect(),
         }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::snapshot::{LoadId, ProcessId};
 use crate::vendors::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -82,24 +83,34 @@ pub enum Remedy {
     KeepOpen,
 }
 
+/// One thing that a finding is about. Merging, folding, `--fix` and `--ignore` go by these, never by the sentences.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// A load of the finding's process. The report shows it, with the label.
+    Load {
+        id: LoadId,
+        label: &'static str,
+    },
+    File(String),
+    /// A device node, by its path.
+    Device(String),
+    Variable(String),
+    /// A library or package that is known only by its name.
+    Name(String),
+}
+
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub severity: Severity,
     pub summary: String,
     pub evidence: Vec<String>,
     pub fix: String,
-    /// What it is about. Findings of one code about the same files are one finding.
-    pub files: Vec<String>,
+    pub process: Option<ProcessId>,
+    pub subjects: Vec<Subject>,
     pub vendor: Option<Vendor>,
     /// Set when it is not the rule's own.
     pub layer: Option<Layer>,
-    /// An index into the snapshot's processes.
-    pub process: Option<usize>,
-    /// The loads of that process to show, each with a label.
-    pub loads: Vec<(usize, &'static str)>,
-    pub remedy: Option<(usize, Remedy)>,
-    /// Whether `run --fix` is worth trying.
-    pub correctable: bool,
+    pub remedy: Option<(LoadId, Remedy)>,
 }
 
 impl Finding {
@@ -109,13 +120,11 @@ impl Finding {
             summary: summary.into(),
             evidence: Vec::new(),
             fix: String::new(),
-            files: Vec::new(),
+            process: None,
+            subjects: Vec::new(),
             vendor: None,
             layer: None,
-            process: None,
-            loads: Vec::new(),
             remedy: None,
-            correctable: false,
         }
     }
 
@@ -144,27 +153,50 @@ impl Finding {
         Self { fix: fix.into(), ..self }
     }
 
-    pub fn file(mut self, path: &str) -> Self {
-        if !self.files.iter().any(|known| known == path) {
-            self.files.push(path.to_owned());
+    pub fn about(mut self, subject: Subject) -> Self {
+        if !self.subjects.contains(&subject) {
+            self.subjects.push(subject);
         }
         self
+    }
+
+    pub fn file(self, path: &str) -> Self {
+        self.about(Subject::File(path.to_owned()))
+    }
+
+    pub fn device(self, path: &str) -> Self {
+        self.about(Subject::Device(path.to_owned()))
+    }
+
+    pub fn variable(self, name: &str) -> Self {
+        self.about(Subject::Variable(name.to_owned()))
+    }
+
+    pub fn load(self, id: LoadId, label: &'static str) -> Self {
+        self.about(Subject::Load { id, label })
     }
 
     pub fn vendor(self, vendor: Vendor) -> Self {
         Self { vendor: Some(vendor), ..self }
     }
 
-    pub fn load(mut self, index: usize, label: &'static str) -> Self {
-        self.loads.push((index, label));
-        self
-    }
-
-    pub fn remedy(self, load: usize, remedy: Remedy) -> Self {
+    pub fn remedy(self, load: LoadId, remedy: Remedy) -> Self {
         Self { remedy: Some((load, remedy)), ..self }
     }
 
-    pub fn correctable(self, correctable: bool) -> Self {
-        Self { correctable, ..self }
+    /// The files and devices that it is about.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.subjects.iter().filter_map(|subject| match subject {
+            Subject::File(path) | Subject::Device(path) => Some(path.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The loads that it is about, each with its label.
+    pub fn loads(&self) -> impl Iterator<Item = (LoadId, &'static str)> {
+        self.subjects.iter().filter_map(|subject| match subject {
+            Subject::Load { id, label } => Some((*id, *label)),
+            _ => None,
+        })
     }
 }

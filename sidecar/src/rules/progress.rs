@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Judged, Judgement, Layer, Severity};
+use crate::rules::Code;
 use crate::snapshot::{Load, Probe, Process, Snapshot, Transcript};
 use crate::vendors::messages::{SOURCE_ASKED_FOR, SOURCE_READ};
 use crate::vendors::stages::{self, Stage};
@@ -37,7 +38,7 @@ pub fn stage_of_probe(snapshot: &Snapshot) -> Option<Stage> {
 
 /// The driver does so only once a debugger has hooked it.
 fn asks_for_back_end(process: &Process) -> bool {
-    let caller = |load: &Load| process.loads.get(load.caller_load?)?.family();
+    let caller = |load: &Load| process.load(load.caller_load?)?.family();
     process.loads.iter().any(|load| load.requested == nvidia::BACKEND_NAME && caller(load) == Some(Family::CudaDriver))
 }
 
@@ -103,13 +104,13 @@ pub fn blame(snapshot: &Snapshot, judgement: &Judgement) -> Option<Blame> {
 /// A stub or a failed load is the machine's when it has no real driver for any program.
 fn is_of_machine(snapshot: &Snapshot, cause: &Judged) -> bool {
     let is_about_driver = |load: &Load| load.family().is_some_and(|it| it == it.vendor().runtime());
-    let process = cause.finding.process.and_then(|index| snapshot.processes.get(index));
-    let mut shown = cause.finding.loads.iter().filter_map(|(index, _)| process?.loads.get(*index));
+    let process = cause.finding.process.and_then(|index| snapshot.process(index));
+    let mut shown = cause.finding.loads().filter_map(|(id, _)| process?.load(id));
     let lacks_driver = snapshot.probe.as_ref().is_some_and(|probe| !probe.machine_has_driver);
-    match (cause.rule.layer, cause.rule.code) {
+    match (cause.code.rule().layer, cause.code) {
         (Layer::Debugger | Layer::Host, _) => true,
-        (_, "stub-loaded") => lacks_driver,
-        (_, "load-failed") => lacks_driver && shown.any(is_about_driver),
+        (_, Code::StubLoaded) => lacks_driver,
+        (_, Code::LoadFailed) => lacks_driver && shown.any(is_about_driver),
         _ => false,
     }
 }

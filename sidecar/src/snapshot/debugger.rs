@@ -1,12 +1,13 @@
 //! A debugger, as its files describe it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Found};
 use crate::vendors::amd::{self, Era};
 use crate::vendors::{Family, Vendor};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Debugger {
     pub vendor: Vendor,
     /// What the user would type: a program, a wrapper script, or a dbgapi library.
@@ -20,7 +21,7 @@ pub struct Debugger {
     pub fault: Option<Fault>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Dbgapi {
     pub found: Found,
     pub era: Era,
@@ -30,7 +31,7 @@ pub struct Dbgapi {
     pub answer: Option<DbgapiAnswer>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DbgapiAnswer {
     pub version: String,
     /// Each target that it was asked about, and whether it has it.
@@ -60,7 +61,7 @@ impl Debugger {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     DanglingLink {

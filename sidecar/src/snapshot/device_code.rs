@@ -1,10 +1,11 @@
 //! The code that files carry for a GPU, and what a debugger needs in order to show it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vendors::Vendor;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeviceCode {
     pub carriers: Vec<Carrier>,
@@ -13,7 +14,7 @@ pub struct DeviceCode {
 }
 
 /// A file with device code in it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Carrier {
     pub path: String,
@@ -28,7 +29,7 @@ pub struct Carrier {
 }
 
 /// Kernels compiled for one target.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     pub vendor: Vendor,
     /// Such as `sm_90`, `compute_90` or `gfx90a`.
@@ -40,13 +41,13 @@ pub struct Image {
     pub toolkit: Option<(u32, u32)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SourceFile {
     pub path: String,
     pub whereabouts: Whereabouts,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Whereabouts {
     /// Where a debugger looks.

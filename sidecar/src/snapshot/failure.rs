@@ -1,5 +1,6 @@
 //! Why a library does not load.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ConfEntry, Found, Via};
@@ -8,7 +9,7 @@ use crate::vendors::Family;
 /// The model's answer to a request that nobody has made yet.
 pub type Lookup = Result<Found, Box<Failure>>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Failure {
     /// The name that failed: the request, or a library that it needs.
@@ -24,14 +25,14 @@ pub struct Failure {
 }
 
 /// The library that should have held a symbol or a version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Provider {
     pub found: Found,
     /// Who brought it in, when it was there before the request.
     pub loaded_earlier_by: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// No copy is in any place that was looked at.

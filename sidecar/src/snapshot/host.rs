@@ -1,11 +1,12 @@
 //! The machine: its kernel, devices and limits.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Fact;
 use crate::vendors::{Vendor, amd, major_minor};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Host {
     pub kernel_release: Fact<String>,
@@ -17,7 +18,7 @@ pub struct Host {
     pub nvidia: NvidiaHost,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Container {
     /// Docker, Podman and Kubernetes.
@@ -25,7 +26,7 @@ pub enum Container {
     Apptainer,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Ptrace {
     pub yama_scope: Fact<u32>,
@@ -34,7 +35,7 @@ pub struct Ptrace {
     pub refused: Fact<bool>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceNode {
     pub path: String,
     pub mode: u32,
@@ -43,7 +44,7 @@ pub struct DeviceNode {
     pub access: Access,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     Granted,
@@ -53,7 +54,7 @@ pub enum Access {
     DeniedByPolicy,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AmdHost {
     pub on_pci_bus: bool,
@@ -70,7 +71,7 @@ pub struct AmdHost {
     pub withheld_nodes: usize,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AmdGpu {
     pub node: u32,
@@ -81,7 +82,7 @@ pub struct AmdGpu {
     pub uuid: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NvidiaHost {
     pub on_pci_bus: bool,
@@ -94,6 +95,8 @@ pub struct NvidiaHost {
     pub debug_node: Fact<DeviceNode>,
     /// How many GPUs have a monitor attached.
     pub displays: usize,
+    /// The compute capability of each GPU, where the driver or the GPU's name says it.
+    pub architectures: Option<Vec<(u32, u32)>>,
     /// The control pipe of a running MPS daemon.
     pub mps: Option<String>,
 }

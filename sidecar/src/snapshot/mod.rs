@@ -1,12 +1,15 @@
 //! Plain data: everything that the rules need, and nothing that touches the machine.
 //!
-//! A recording is a snapshot on disk. So a field keeps its name and meaning, and a new one has a default.
+//! A recording is a snapshot on disk. So a field keeps its name and meaning, and a new one has a default that
+//! says "not recorded": `None`, or [`Fact::NotRecorded`].
 
 mod debugger;
 pub mod device_code;
+mod fact;
 mod failure;
 mod file;
 mod host;
+mod id;
 pub mod package;
 mod process;
 mod setup;
@@ -14,78 +17,48 @@ mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::debugger::*;
+pub use self::fact::*;
 pub use self::failure::*;
 pub use self::file::*;
 pub use self::host::*;
+pub use self::id::*;
 pub use self::process::*;
 pub use self::setup::*;
 pub use self::transcript::*;
 use crate::vendors::Vendor;
 
-/// Environment variables, from the allow-list only.
-pub type Env = BTreeMap<String, String>;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fact<T> {
-    Known(T),
-    #[default]
-    Absent,
-    Unreadable(String),
-}
-
-impl<T> Fact<T> {
-    pub fn known(&self) -> Option<&T> {
-        match self {
-            Self::Known(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    pub fn is_absent(&self) -> bool {
-        matches!(self, Self::Absent)
-    }
-
-    pub fn and_then<U>(self, convert: impl FnOnce(T) -> Fact<U>) -> Fact<U> {
-        match self {
-            Self::Known(value) => convert(value),
-            Self::Absent => Fact::Absent,
-            Self::Unreadable(why) => Fact::Unreadable(why),
-        }
-    }
-
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Fact<U> {
-        self.and_then(|value| Fact::Known(convert(value)))
-    }
-}
-
 /// Who took a snapshot, and where.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Origin {
     pub host: String,
     pub user: String,
     pub home: String,
+    /// Other paths of that folder, or of the one that the user database gives.
+    pub home_aliases: Vec<String>,
     pub rank: Option<Rank>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rank {
     pub number: u32,
     /// How many ranks the launcher started.
     pub of: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Snapshot {
     pub origin: Origin,
     pub processes: Vec<Process>,
     /// What could not be traced or read, as sentences.
     pub gaps: Vec<String>,
+    /// The same, for parts of the trace in which a GPU library could have been loaded. Any of them rules out `ok`.
+    pub lost: Vec<String>,
     pub setups: Vec<Setup>,
     pub debuggers: Vec<Debugger>,
     pub host: Option<Host>,
@@ -108,6 +81,19 @@ impl Snapshot {
         self.processes.iter().filter(|process| process.is_judged())
     }
 
+    pub fn numbered_programs(&self) -> impl Iterator<Item = (ProcessId, &Process)> {
+        let numbered = self.processes.iter().enumerate().map(|(index, process)| (ProcessId(index), process));
+        numbered.filter(|(_, process)| process.is_judged())
+    }
+
+    pub fn process(&self, id: ProcessId) -> Option<&Process> {
+        self.processes.get(id.0)
+    }
+
+    pub fn process_of(&self, setup: &Setup) -> Option<&Process> {
+        self.process(setup.process?)
+    }
+
     /// Its own origin, then each other host that a process ran on.
     pub fn origins(&self) -> Vec<Origin> {
         let hosts: BTreeSet<_> =
@@ -124,6 +110,10 @@ impl Snapshot {
         self.debugger(Vendor::Amd)?.dbgapi.as_ref()
     }
 
+    pub fn nvidia_architectures(&self) -> Option<Vec<(u32, u32)>> {
+        self.host.as_ref()?.nvidia.architectures.clone()
+    }
+
     pub fn setups_of(&self, vendor: Vendor) -> impl Iterator<Item = &Setup> {
         self.setups.iter().filter(move |setup| setup.vendor == vendor)
     }
@@ -131,8 +121,4 @@ impl Snapshot {
     pub fn uses(&self, vendor: Vendor) -> bool {
         self.setups_of(vendor).next().is_some()
     }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

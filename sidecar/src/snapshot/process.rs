@@ -1,12 +1,15 @@
 //! One program image, and every library that it asked for.
 
+use std::ops::{Index, IndexMut};
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Fact, Failure, File, Found, Lookup, Nature, is_default};
+use super::{Env, Fact, Failure, File, Found, LoadId, Lookup, Nature, ProcessId, is_default};
 use crate::text::base_name;
 use crate::vendors::Family;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Process {
     pub pid: u32,
@@ -24,7 +27,7 @@ pub struct Process {
     /// As it was at `exec`, which is when the loader reads it.
     pub env: Env,
     /// Later sets of variables, each with the number of loads that came before it.
-    pub env_changes: Vec<(usize, Env)>,
+    pub env_changes: Vec<(LoadId, Env)>,
     pub loads: Vec<Load>,
     pub driver_start: Option<DriverStart>,
     /// A function that the process needs and no library has. Lazy binding kills it at the first call.
@@ -36,7 +39,7 @@ pub struct Process {
     pub live: Option<Live>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// What the user, or the debugger, started.
@@ -51,7 +54,7 @@ pub enum Role {
 }
 
 /// Where the list of loads comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     #[default]
@@ -64,7 +67,7 @@ pub enum Basis {
     Predicted,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// It may still be running.
@@ -89,29 +92,29 @@ impl Ending {
 }
 
 /// The first request that the CUDA driver made, which it does inside `cuInit`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DriverStart {
     /// The load that mapped the copy in use.
-    pub copy: usize,
+    pub copy: LoadId,
     /// How many loads came before.
-    pub after: usize,
+    pub after: LoadId,
 }
 
 /// What only a running process shows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Live {
     /// The pid and name of whoever traces it.
     pub tracer: Option<(u32, String)>,
     /// The load that mapped the copy of the CUDA driver which cuda-gdb has armed.
-    pub armed: Fact<usize>,
+    pub armed: Fact<LoadId>,
     /// The GPU libraries whose files were deleted or replaced after they were loaded.
     pub deleted: Vec<String>,
     /// Why not even its libraries can be seen.
     pub hidden: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum How {
     #[default]
@@ -121,7 +124,7 @@ pub enum How {
     Dlmopen,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Load {
     pub requested: String,
@@ -131,12 +134,12 @@ pub struct Load {
     pub caller: Option<String>,
     /// The load that mapped the caller.
     #[serde(skip_serializing_if = "is_default")]
-    pub caller_load: Option<usize>,
+    pub caller_load: Option<LoadId>,
     /// `None` when the outcome was never seen.
     pub ok: Option<bool>,
     pub found: Option<Found>,
     /// The load that mapped the file: this one, or an earlier one.
-    pub mapping: Option<usize>,
+    pub mapping: Option<LoadId>,
     /// What `dlerror` told the program.
     #[serde(skip_serializing_if = "is_default")]
     pub error: Option<String>,
@@ -161,7 +164,10 @@ pub struct Load {
     pub closed: bool,
     /// How many loads came before the mapping went away.
     #[serde(skip_serializing_if = "is_default")]
-    pub unloaded_after: Option<usize>,
+    pub unloaded_after: Option<LoadId>,
+    /// Whether `--fix` would have changed this load. `None` in recordings that do not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub correctable: Option<bool>,
 }
 
 impl Load {
@@ -190,14 +196,14 @@ impl Load {
 /// A load that brought a file into the process.
 #[derive(Clone, Copy)]
 pub struct Mapping<'a> {
-    pub index: usize,
+    pub id: LoadId,
     pub load: &'a Load,
     pub found: &'a Found,
 }
 
 impl Mapping<'_> {
-    pub fn is_mapped_at(&self, index: usize) -> bool {
-        self.index <= index && self.load.unloaded_after.is_none_or(|count| index < count)
+    pub fn is_mapped_at(&self, moment: LoadId) -> bool {
+        self.id <= moment && self.load.unloaded_after.is_none_or(|gone| moment < gone)
     }
 }
 
@@ -212,9 +218,22 @@ impl Process {
         format!("{} (pid {})", self.name(), self.pid)
     }
 
+    pub fn load(&self, id: LoadId) -> Option<&Load> {
+        self.loads.get(id.0)
+    }
+
+    pub fn numbered_loads(&self) -> impl DoubleEndedIterator<Item = (LoadId, &Load)> {
+        self.loads.iter().enumerate().map(|(index, load)| (LoadId(index), load))
+    }
+
+    /// The present moment, while loads are still being added.
+    pub fn next_load(&self) -> LoadId {
+        LoadId(self.loads.len())
+    }
+
     pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
-        let mapped = self.loads.iter().enumerate().filter(|(index, load)| load.mapping == Some(*index));
-        mapped.filter_map(|(index, load)| Some(Mapping { index, load, found: load.found.as_ref()? }))
+        let mapped = self.numbered_loads().filter(|(id, load)| load.mapping == Some(*id));
+        mapped.filter_map(|(id, load)| Some(Mapping { id, load, found: load.found.as_ref()? }))
     }
 
     pub fn mappings_of(&self, family: Family) -> impl Iterator<Item = Mapping<'_>> {
@@ -259,14 +278,42 @@ impl Process {
         matches!(self.ending, Ending::Abrupt | Ending::Signal(_) | Ending::Status(1..))
     }
 
-    /// The variables as they were when load `index` was asked for.
-    pub fn env_at(&self, index: usize) -> &Env {
-        self.env_changes.iter().rev().find(|(after, _)| *after <= index).map_or(&self.env, |(_, env)| env)
+    pub fn env_at(&self, moment: LoadId) -> &Env {
+        let change = self.env_changes.iter().rfind(|(after, _)| *after <= moment);
+        change.map_or(&self.env, |(_, env)| env)
     }
 
-    /// The load at `index`, then the one that mapped its caller, and so on.
-    pub fn ancestry(&self, index: usize) -> impl Iterator<Item = &Load> {
-        let earlier = |index: &usize| self.loads.get(*index)?.caller_load.filter(|caller| caller < index);
-        std::iter::successors(Some(index), earlier).filter_map(|index| self.loads.get(index))
+    /// The load `id`, then the one that mapped its caller, and so on.
+    pub fn ancestry(&self, id: LoadId) -> impl Iterator<Item = &Load> {
+        let earlier = |id: &LoadId| self.load(*id)?.caller_load.filter(|caller| caller < id);
+        std::iter::successors(Some(id), earlier).filter_map(|id| self.load(id))
+    }
+}
+
+impl Index<LoadId> for Vec<Load> {
+    type Output = Load;
+
+    fn index(&self, id: LoadId) -> &Load {
+        &self[id.0]
+    }
+}
+
+impl IndexMut<LoadId> for Vec<Load> {
+    fn index_mut(&mut self, id: LoadId) -> &mut Load {
+        &mut self[id.0]
+    }
+}
+
+impl Index<ProcessId> for Vec<Process> {
+    type Output = Process;
+
+    fn index(&self, id: ProcessId) -> &Process {
+        &self[id.0]
+    }
+}
+
+impl IndexMut<ProcessId> for Vec<Process> {
+    fn index_mut(&mut self, id: ProcessId) -> &mut Process {
+        &mut self[id.0]
     }
 }

@@ -1,15 +1,15 @@
 //! What one program gets from one vendor. `doctor` fills it in for a program that would start now.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Fact, File, Found, Lookup};
+use super::{Env, Fact, File, Found, Lookup, ProcessId};
 use crate::vendors::Vendor;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Setup {
     pub vendor: Vendor,
-    /// An index into the snapshot's processes.
-    pub process: Option<usize>,
+    pub process: Option<ProcessId>,
     /// The variables when the runtime started.
     pub env: Env,
     /// The HSA runtime or the CUDA driver in use.
@@ -29,8 +29,26 @@ pub struct Setup {
     pub injections: Vec<Injection>,
 }
 
+impl Setup {
+    /// One of which nothing is known but the variables.
+    pub fn new(vendor: Vendor, env: Env) -> Self {
+        Self {
+            vendor,
+            process: None,
+            env,
+            runtime: None,
+            toolkit: None,
+            backend: None,
+            helper_driver: None,
+            temp_dir: Fact::Absent,
+            output_dirs: Vec::new(),
+            injections: Vec::new(),
+        }
+    }
+}
+
 /// A folder that something is going to write to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Folder {
     pub path: String,
@@ -41,7 +59,7 @@ pub struct Folder {
 }
 
 /// One library that a variable tells the runtime to load.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Injection {
     pub variable: String,
     pub name: String,

@@ -1,12 +1,13 @@
 //! What a debugger said.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vendors::Vendor;
 use crate::vendors::messages::Message;
 
 /// The known messages in one log.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Transcript {
     pub name: String,
@@ -15,7 +16,7 @@ pub struct Transcript {
     pub sightings: Vec<Sighting>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sighting {
     /// The `id` of a row in `vendors::messages`.
     pub message: String,
@@ -61,7 +62,7 @@ impl Transcript {
 }
 
 /// One run of a real debugger. What it said is the snapshot's first transcript.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Probe {
     pub vendor: Vendor,
     /// The debugger's path. With none installed, the program ran alone.

@@ -4,12 +4,13 @@
 
 use std::ops::RangeInclusive;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Family, major_minor, numbers};
 
 /// How a dbgapi finds the runtime and talks to the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Era {
     /// ROCm 3.5 to 4.3: waits for a library of one name, and needs AMD's own kernel driver.

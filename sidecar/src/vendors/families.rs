@@ -1,11 +1,12 @@
 //! The GPU libraries that gpuwhy knows, and how to tell each one. Exports are those of the vendors' public headers.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Vendor::{self, Amd, Nvidia};
 use crate::text::base_name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
     Hsa,

@@ -5,6 +5,7 @@
 
 use super::Vendor;
 use super::stages::{DONE_MARK, SOURCE_MARK, STARTED_MARK, Stage};
+use crate::rules::Code;
 
 /// In a text, it stands for anything on the same line.
 pub const GAP: char = '…';
@@ -29,13 +30,13 @@ pub enum Meaning {
 }
 
 pub struct Fault {
-    pub code: &'static str,
+    pub code: Code,
     /// Whether it ends all debugging, and not only some.
     pub is_fatal: bool,
     pub summary: &'static str,
     pub fix: &'static str,
     /// The codes of other faults that make a debugger print it.
-    pub causes: &'static [&'static str],
+    pub causes: &'static [Code],
 }
 
 type Texts = &'static [&'static str];
@@ -53,15 +54,15 @@ const fn amd(id: &'static str, texts: Texts) -> Message {
 }
 
 impl Message {
-    const fn error(self, code: &'static str, summary: &'static str, fix: &'static str) -> Self {
+    const fn error(self, code: Code, summary: &'static str, fix: &'static str) -> Self {
         Self { meaning: Meaning::Fault(Fault { code, is_fatal: true, summary, fix, causes: &[] }), ..self }
     }
 
-    const fn warning(self, code: &'static str, summary: &'static str, fix: &'static str) -> Self {
+    const fn warning(self, code: Code, summary: &'static str, fix: &'static str) -> Self {
         Self { meaning: Meaning::Fault(Fault { code, is_fatal: false, summary, fix, causes: &[] }), ..self }
     }
 
-    const fn or_caused_by(mut self, causes: Texts) -> Self {
+    const fn or_caused_by(mut self, causes: &'static [Code]) -> Self {
         if let Meaning::Fault(fault) = &mut self.meaning {
             fault.causes = causes;
         }
@@ -102,15 +103,15 @@ pub const SOURCE_NAMED: &str = "source-named";
 pub const SOURCE_READ: &str = "source-read";
 
 /// Faults after which cuda-gdb or its back end fails with words that name no cause.
-pub const OBSCURE_CAUSES: Texts = &[
-    "runtime-loaded-twice",
-    "stub-loaded",
-    "debugger-broken",
-    "debugger-version-mismatch",
-    "debugger-backend-missing",
-    "driver-mismatch",
-    "tmpdir-unusable",
-    "code-too-new",
+pub const OBSCURE_CAUSES: &[Code] = &[
+    Code::RuntimeLoadedTwice,
+    Code::StubLoaded,
+    Code::DebuggerBroken,
+    Code::DebuggerVersionMismatch,
+    Code::DebuggerBackendMissing,
+    Code::DriverMismatch,
+    Code::TmpdirUnusable,
+    Code::CodeTooNew,
 ];
 const ASK_PROBE: &str = "the message names no cause; `gpuwhy probe -- PROGRAM` looks for one in the files";
 
@@ -120,7 +121,7 @@ pub const TABLE: &[Message] = &[
     // Faults: any debugger.
     sign("ptrace-refused", &["ptrace: Operation not permitted", "Could not trace the inferior process"])
         .error(
-            "ptrace-denied",
+            Code::PtraceDenied,
             "the debugger may not trace the program",
             "in a container, add --cap-add SYS_PTRACE; elsewhere lower kernel.yama.ptrace_scope, or let the debugger \
             start the program",
@@ -131,16 +132,16 @@ pub const TABLE: &[Message] = &[
         "gdb: …version `GLIBC…not found", "gdb: …version `CXXABI…not found",
     ])
         .error(
-            "debugger-broken",
+            Code::DebuggerBroken,
             "the debugger cannot start: the loader rejects it",
             "install the library that the line names; `gpuwhy doctor` shows where it was looked for",
         )
-        .or_caused_by(&["debugger-version-mismatch"]),
+        .or_caused_by(&[Code::DebuggerVersionMismatch]),
 
     // Faults: cuda-gdb and the CUDA driver.
     nvidia("not-cuda-gdb", &["Undefined info command: …cuda", "No symbol \"cuda\" in current context"])
         .error(
-            "debugger-broken",
+            Code::DebuggerBroken,
             "this gdb is not cuda-gdb: it has no cuda commands",
             "start cuda-gdb, from the CUDA toolkit",
         ),
@@ -150,7 +151,7 @@ pub const TABLE: &[Message] = &[
         "cuInit…: 34", "cuInit…= 34", "cuInit…=34", "cuInit…> 34", "cuInit…) 34", "cuInit 34",
     ])
         .error(
-            "stub-loaded",
+            Code::StubLoaded,
             "the program got CUDA's link stub in place of the driver (error 34)",
             "take the stubs folder off the search path; `gpuwhy run -- PROGRAM` names the entry",
         ),
@@ -159,7 +160,7 @@ pub const TABLE: &[Message] = &[
         "Failed to create session directory", "A stale CUDA session directory was found",
     ])
         .error(
-            "tmpdir-unusable",
+            Code::TmpdirUnusable,
             "cuda-gdb cannot make its session folder in TMPDIR",
             "point TMPDIR at a folder that exists, can be written and is not mounted noexec",
         ),
@@ -168,23 +169,23 @@ pub const TABLE: &[Message] = &[
         "unsupported display driver / cuda driver combination", "CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER",
     ])
         .error(
-            "driver-mismatch",
+            Code::DriverMismatch,
             "the CUDA driver's library does not fit the kernel module",
             "reboot after a driver upgrade; `gpuwhy doctor` shows which library wins",
         ),
     nvidia("no-back-end", &["Could not find CUDA Debugger back-end"])
         .error(
-            "debugger-backend-missing",
+            Code::DebuggerBackendMissing,
             "the CUDA driver found no debugger back end: libcudadebugger.so.1 is missing, off the search path, or \
             newer than the driver",
             "put the libcudadebugger.so.1 of the driver's own version on the search path; `gpuwhy doctor` says which \
             case it is",
         )
-        .or_caused_by(&["load-failed"])
+        .or_caused_by(&[Code::LoadFailed])
         .proves(Stage::DriverHooked),
     nvidia("helper-silent", &["Debug Agent failed to initialize"])
         .error(
-            "debugger-backend-missing",
+            Code::DebuggerBackendMissing,
             "the debugger back end's helper program did not start",
             "it needs the real libcuda.so.1 on the search path, and a TMPDIR that is not mounted noexec; `gpuwhy \
             doctor` checks both",
@@ -192,32 +193,32 @@ pub const TABLE: &[Message] = &[
         .proves(Stage::DriverHooked),
     nvidia("bad-debugger-injection", &["pointed by CUDBG_INJECTION_PATH"])
         .error(
-            "debugger-broken",
+            Code::DebuggerBroken,
             "the library that CUDBG_INJECTION_PATH names cannot be loaded",
             "unset CUDBG_INJECTION_PATH, or correct it",
         ),
     nvidia("incompatible-api", &["CUDBG_ERROR_INCOMPATIBLE_API", "Incompatible CUDA driver version"])
         .error(
-            "debugger-version-mismatch",
+            Code::DebuggerVersionMismatch,
             "cuda-gdb and the CUDA driver do not agree on a version, or two copies of the driver are loaded",
             "`gpuwhy run -- PROGRAM` shows a second copy; if there is none, use the cuda-gdb of the driver's release",
         )
-        .or_caused_by(&["runtime-loaded-twice", "stub-loaded"])
+        .or_caused_by(&[Code::RuntimeLoadedTwice, Code::StubLoaded])
         .proves(Stage::DriverHooked),
     nvidia("no-device", &["CUDBG_ERROR_NO_DEVICE_AVAILABLE", "No CUDA capable device was found"])
         .error(
-            "device-missing",
+            Code::DeviceMissing,
             "cuda-gdb and its back end work, and find no GPU (error 39)",
             "check CUDA_VISIBLE_DEVICES and the container's devices; `gpuwhy doctor` says which is at fault",
         )
-        .or_caused_by(&["device-access-denied"])
+        .or_caused_by(&[Code::DeviceAccessDenied])
         .proves(Stage::BackEndUp),
     nvidia("used-for-display", &[
         "All CUDA devices are used for display", "may already be in use for graphics",
         "CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED", "X is running on all devices",
     ])
         .error(
-            "device-busy",
+            Code::DeviceBusy,
             "cuda-gdb will not stop a GPU that drives a display",
             "use another GPU or stop the display server; in old releases, `set cuda gpu_busy_check off`",
         ),
@@ -225,60 +226,60 @@ pub const TABLE: &[Message] = &[
         "unavailable to the application because they are used for display", "CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED",
     ])
         .warning(
-            "device-busy",
+            Code::DeviceBusy,
             "cuda-gdb hides the GPUs that drive a display",
             "choose another GPU with CUDA_VISIBLE_DEVICES",
         ),
     nvidia("other-tool", &["Debugging is unsupported when using other developer tools"])
         .error(
-            "device-busy",
+            Code::DeviceBusy,
             "a profiler or sanitizer holds the CUDA driver, so cuda-gdb cannot",
             "debug without the other tool; look for it in CUDA_INJECTION64_PATH and LD_PRELOAD",
         ),
     nvidia("interface-off", &["Debug interface is not enabled"])
-        .error("kernel-debug-unsupported", "the driver's debug interface is switched off", super::nvidia::WSL_HINT),
+        .error(Code::KernelDebugUnsupported, "the driver's debug interface is switched off", super::nvidia::WSL_HINT),
     nvidia("debug-node-denied", &["Device node does not allow debugging"])
         .error(
-            "device-access-denied",
+            Code::DeviceAccessDenied,
             "this user may not open the GPU's debug node",
             "on Jetson, join the group `debug`, and log in again",
         ),
     nvidia("unsupported-device", &["CUDA devices cannot be used for debugging"])
         .error(
-            "gpu-not-debuggable",
+            Code::GpuNotDebuggable,
             "this cuda-gdb does not support one of the GPUs",
             "hide that GPU with CUDA_VISIBLE_DEVICES, or use a release that supports it",
         ),
     nvidia("cubin-note-missing", &[".note.nv.cuver…is missing"])
         .error(
-            "debugger-version-mismatch",
+            Code::DebuggerVersionMismatch,
             "the debugger back end cannot read the device code, which is from a newer toolkit",
             "upgrade the driver, or build with the toolkit of the driver's release",
         )
-        .or_caused_by(&["code-too-new"]),
+        .or_caused_by(&[Code::CodeTooNew]),
     nvidia("back-end-failed", &[
         "CUDBG_ERROR_", "Debugger backend has encountered an error", "The CUDA driver has hit an internal error",
     ])
-        .error("debugger-broken", "cuda-gdb's back end failed", ASK_PROBE)
+        .error(Code::DebuggerBroken, "cuda-gdb's back end failed", ASK_PROBE)
         .or_caused_by(OBSCURE_CAUSES)
         .proves(Stage::DriverHooked),
 
     // Faults: rocgdb and rocdbgapi. No text may begin with a word that every verbose line has, or the search slows.
     amd("not-rocgdb", &["Undefined info command: …agents"])
         .error(
-            "debugger-broken",
+            Code::DebuggerBroken,
             "this gdb is not rocgdb: it has no `info agents`",
             "install AMD's rocgdb, and put it first on PATH",
         ),
     amd("other-dbgapi", &["dbgapi library version mismatch", "version `AMD_DBGAPI_…not found"])
         .error(
-            "debugger-version-mismatch",
+            Code::DebuggerVersionMismatch,
             "rocgdb got another librocm-dbgapi than it was built for",
             "take the other one off rocgdb's search path; `gpuwhy doctor` names it",
         ),
     amd("r-version", &["r_debug::r_version …not supported", "_amdgpu_r_debug.r_version …not "])
         .error(
-            "debugger-version-mismatch",
+            Code::DebuggerVersionMismatch,
             "the HSA runtime and the debugger are from different ROCm releases",
             "use the rocgdb from the same ROCm release as the runtime",
         ),
@@ -286,20 +287,20 @@ pub const TABLE: &[Message] = &[
         "Could not open the KFD device: Permission denied", "Could not open the KFD device: Operation not permitted",
     ])
         .error(
-            "device-access-denied",
+            Code::DeviceAccessDenied,
             "the debugger may not open /dev/kfd",
             "join the group that owns /dev/kfd, or give the container the device; `gpuwhy doctor` says which",
         ),
     amd("kfd-missing", &["Could not open the KFD device"])
         .error(
-            "device-missing",
+            Code::DeviceMissing,
             "the debugger cannot open /dev/kfd",
             "load the amdgpu driver, or start the container with --device /dev/kfd --device /dev/dri",
         )
-        .or_caused_by(&["device-access-denied"]),
+        .or_caused_by(&[Code::DeviceAccessDenied]),
     amd("no-debug-interface", &["KFD_IOC_DBG_TRAP_GET_VERSION failed"])
         .error(
-            "kernel-debug-unsupported",
+            Code::KernelDebugUnsupported,
             "the kernel lacks the debug interface that this rocgdb needs; being root does not help",
             "use ROCm 5.7 or later with Linux 6.5 or later, or install AMD's own amdgpu driver for this kernel",
         ),
@@ -308,20 +309,20 @@ pub const TABLE: &[Message] = &[
         "AMD GPU driver's debug support version …not ",
     ])
         .error(
-            "kernel-debug-unsupported",
+            Code::KernelDebugUnsupported,
             "the kernel's debug interface is not the version that this rocgdb needs",
             "upgrade the kernel, or install the amdgpu driver from rocgdb's ROCm release",
         ),
     amd("attach-failed", &["Could not attach to process …(rc=-2)"])
         .error(
-            "kernel-debug-unsupported",
+            Code::KernelDebugUnsupported,
             "rocdbgapi could not attach, most often because the kernel lacks its debug interface",
             "`gpuwhy doctor` compares the kernel with the debugger",
         )
-        .or_caused_by(&["device-missing", "device-access-denied", "debugger-version-mismatch"]),
+        .or_caused_by(&[Code::DeviceMissing, Code::DeviceAccessDenied, Code::DebuggerVersionMismatch]),
     amd("agent-busy", &["At least one agent is busy"])
         .error(
-            "device-busy",
+            Code::DeviceBusy,
             "another debugger holds the GPU",
             "end the other session, or give each its own GPU with ROCR_VISIBLE_DEVICES",
         ),
@@ -329,20 +330,20 @@ pub const TABLE: &[Message] = &[
         "os_agent_id …architecture…not supported", "architecture gfx…not supported", "U     AMDGPU Agent",
     ])
         .warning(
-            "gpu-not-debuggable",
+            Code::GpuNotDebuggable,
             "this rocgdb does not support one of the GPUs; others are not affected",
             "run on a supported GPU, chosen with ROCR_VISIBLE_DEVICES, or upgrade ROCm",
         ),
     amd("old-firmware", &["'s firmware version …not supported", "os_agent_id …firmware version …not "])
         .warning(
-            "gpu-not-debuggable",
+            Code::GpuNotDebuggable,
             "the firmware of one GPU is too old for debugging",
             "upgrade the amdgpu firmware, and reboot",
         ),
     sign("debugger-crashed", &[
         "A fatal error internal to GDB has been detected", "A problem internal to GDB has been detected",
     ])
-        .error("debugger-broken", "the debugger crashed", ASK_PROBE)
+        .error(Code::DebuggerBroken, "the debugger crashed", ASK_PROBE)
         .or_caused_by(OBSCURE_CAUSES),
 
     // Alarming and harmless.

@@ -8,11 +8,12 @@ pub mod packaging;
 pub mod stages;
 pub mod tracers;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::families::Family;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Vendor {
     Amd,

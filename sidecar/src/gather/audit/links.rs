@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::installed::{Binary, Installed, is_library_name};
 use super::manifest::inside_root;
-use crate::gather::root::NodeKind;
+use crate::fs::node::NodeKind;
 use crate::loader::{Files, Linker, Miss, PROGRAM, Request};
 use crate::snapshot::package::{BrokenLink, LinkFault, Split};
 use crate::snapshot::{Found, Via};

@@ -21,7 +21,8 @@ use rayon::prelude::*;
 
 use self::input::Input;
 use self::installed::{Binary, Installed};
-use super::{Machine, debugger, device_code, host, stored};
+use super::system::{debugger, device_code, host};
+use super::{Machine, stored};
 use crate::formats::archive::Limits;
 use crate::formats::package_metadata::related_name;
 use crate::loader::Files;

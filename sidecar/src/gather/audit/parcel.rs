@@ -15,8 +15,8 @@ use super::survey::{self, Access, Survey};
 use crate::formats::archive::{self, Limits, Member, MemberKind};
 use crate::formats::excerpt::{self, Excerpt};
 use crate::formats::source::Source;
-use crate::gather::disk::{self, DiskFile};
-use crate::gather::root::{Node, NodeKind};
+use crate::fs::disk::{self, DiskFile};
+use crate::fs::node::{Node, NodeKind};
 use crate::text::{self, join};
 
 const SNIFF: u64 = 64;

@@ -103,7 +103,7 @@ fn recorded(tree: &Installed, recordings: &[Snapshot]) -> (Vec<(String, Wish)>, 
 /// The audited file that made a request, known by its build ID or else by its name.
 fn audited_caller<'a>(tree: &'a Installed, process: &Process, index: usize) -> Option<&'a Binary> {
     let load = &process.loads[index];
-    let mapped = load.caller_load.and_then(|index| process.loads.get(index)?.found.as_ref()).map(|found| &found.file);
+    let mapped = load.caller_load.and_then(|index| process.load(index)?.found.as_ref()).map(|found| &found.file);
     let build_id = mapped.and_then(|file| file.build_id.as_ref());
     let path = mapped.map(|file| &file.real_path).or(load.caller.as_ref()).unwrap_or(&process.exe);
     let same_build = |binary: &&Binary| build_id.is_some() && binary.survey.library.file.build_id.as_ref() == build_id;

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Alike, Census, Cluster, Group, likeness, names};
+use super::{Alike, Census, Cluster, Group, fingerprint, names};
 use crate::report::{Finding, Report, Verdict};
 use crate::rules::Severity;
-use crate::snapshot::Origin;
 
 impl Census {
     /// `None` when no recording could be read.
@@ -20,7 +19,6 @@ impl Census {
         let judged = groups.iter().map(|group| group.verdict).filter(|verdict| *verdict != Verdict::Unknown);
         let unseen = (!missing.is_empty() || !self.cut_off.is_empty()).then_some(Verdict::Warning);
         let verdict = judged.chain(unseen).max().unwrap_or(Verdict::Unknown);
-        let origin = |(host, user, home)| Origin { host, user, home, rank: None };
         let mut report = Report {
             schema,
             verdict,
@@ -29,7 +27,6 @@ impl Census {
             gaps: self.gaps,
             runtimes,
             machine,
-            origins: self.origins.into_iter().map(origin).collect(),
             ..Report::default()
         };
         for (alike, group) in self.groups.into_iter().zip(&groups) {
@@ -84,9 +81,9 @@ impl Alike {
             verdict: report.verdict,
             reason: report.reason.clone(),
             codes,
-            signal: self.likeness.signal,
-            status: self.likeness.status,
-            differences: likeness::differences(&self.sample.parts, &usual.sample.parts),
+            signal: self.fingerprint.signal,
+            status: self.fingerprint.status,
+            differences: fingerprint::differences(&self.sample.parts, &usual.sample.parts),
         }
     }
 }
@@ -119,7 +116,7 @@ fn absorb(report: &mut Report, mut sample: Report, group: &Group) {
     report.not_checked.append(&mut sample.not_checked);
     report.passed.append(&mut sample.passed);
     report.gaps.extend(sample.gaps.iter().map(|gap| format!("{}: {gap}", group.name)));
-    report.origins.append(&mut sample.origins);
+    report.ignored += sample.ignored;
     report.processes.append(&mut sample.processes);
     for change in sample.corrections.into_iter().flatten() {
         report.corrections.get_or_insert_default().push(format!("{change} ({})", group.name));
@@ -130,8 +127,8 @@ fn absorb(report: &mut Report, mut sample: Report, group: &Group) {
 fn tidy_checks(report: &mut Report) {
     let mut said = HashSet::new();
     report.not_checked.retain(|it| said.insert((it.code, it.why.clone())));
-    report.not_checked.sort_by_key(|it| it.code);
+    report.not_checked.sort_by_key(|it| it.code.name());
     let found = report.findings.iter().flat_map(|it| it.consequences.iter().chain([it])).map(|it| it.code);
     let mut taken: HashSet<_> = found.chain(report.not_checked.iter().map(|it| it.code)).collect();
-    report.passed.retain(|code| taken.insert(code));
+    report.passed.retain(|code| taken.insert(*code));
 }

@@ -1,6 +1,6 @@
 //! Many recordings as one report. Runs that are alike form a group, and the first of each speaks for it.
 
-mod likeness;
+mod fingerprint;
 mod merge;
 mod names;
 
@@ -9,10 +9,10 @@ use std::collections::{BTreeSet, HashMap};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::likeness::{Likeness, Part};
+use self::fingerprint::{Fingerprint, Part};
 pub use self::names::ranks as name_ranks;
 use super::{Report, Verdict};
-use crate::rules;
+use crate::rules::{Code, Judgement};
 use crate::snapshot::{Origin, Snapshot};
 
 /// Later groups keep their findings and lose their lists of loads, so that memory stays small when no two are alike.
@@ -43,7 +43,8 @@ pub struct Group {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The codes of its errors and warnings.
-    pub codes: Vec<&'static str>,
+    #[schemars(with = "Vec<String>")]
+    pub codes: Vec<Code>,
     /// The signal that killed the program.
     pub signal: Option<i32>,
     /// The program's exit status.
@@ -64,7 +65,7 @@ pub struct Difference {
 pub struct Run {
     path: String,
     origin: Origin,
-    likeness: Likeness,
+    fingerprint: Fingerprint,
     /// Only when no group is known for it.
     sample: Option<Box<Sample>>,
 }
@@ -76,7 +77,7 @@ struct Sample {
 
 struct Alike {
     sample: Sample,
-    likeness: Likeness,
+    fingerprint: Fingerprint,
     ranks: Vec<u32>,
     recordings: Vec<String>,
     hosts: BTreeSet<String>,
@@ -84,35 +85,32 @@ struct Alike {
 
 #[derive(Default)]
 pub struct Census {
-    positions: HashMap<Likeness, usize>,
+    positions: HashMap<Fingerprint, usize>,
     groups: Vec<Alike>,
     /// The numbers of ranks that the launchers gave.
     sizes: BTreeSet<u32>,
-    /// Each host, user and home folder.
-    origins: BTreeSet<(String, String, String)>,
     cut_off: Vec<u32>,
     gaps: Vec<String>,
 }
 
 impl Census {
     /// The costly half of `add`, which many threads can do at once.
-    pub fn examine(&self, path: &str, snapshot: Snapshot) -> Run {
-        let judgement = rules::judge(&snapshot);
-        let parts = likeness::parts(&snapshot);
-        let likeness = Likeness::new(&snapshot, &judgement, &parts);
-        let sample = (!self.positions.contains_key(&likeness))
-            .then(|| Box::new(Sample { report: Report::new(&snapshot, &judgement), parts }));
-        Run { path: path.to_owned(), origin: snapshot.origin, likeness, sample }
+    pub fn examine(&self, path: &str, snapshot: &Snapshot, judgement: &Judgement) -> Run {
+        let parts = fingerprint::parts(snapshot);
+        let fingerprint = Fingerprint::new(snapshot, judgement, &parts);
+        let sample = (!self.positions.contains_key(&fingerprint))
+            .then(|| Box::new(Sample { report: Report::new(snapshot, judgement), parts }));
+        Run { path: path.to_owned(), origin: snapshot.origin.clone(), fingerprint, sample }
     }
 
-    pub fn add(&mut self, Run { path, origin, likeness, sample }: Run) {
-        let position = *self.positions.entry(likeness.clone()).or_insert(self.groups.len());
+    pub fn add(&mut self, Run { path, origin, fingerprint, sample }: Run) {
+        let position = *self.positions.entry(fingerprint.clone()).or_insert(self.groups.len());
         if let Some(mut sample) = sample.filter(|_| position == self.groups.len()) {
             if position >= MOST_GROUPS_WITH_PROCESSES {
                 sample.report.processes = Vec::new();
             }
             let (ranks, recordings, hosts) = Default::default();
-            self.groups.push(Alike { sample: *sample, likeness, ranks, recordings, hosts });
+            self.groups.push(Alike { sample: *sample, fingerprint, ranks, recordings, hosts });
         }
         let group = &mut self.groups[position];
         match origin.rank.filter(|rank| rank.number < MOST_RANKS) {
@@ -123,7 +121,6 @@ impl Census {
             None => group.recordings.push(path),
         }
         group.hosts.extend(Some(origin.host.clone()).filter(|host| !host.is_empty()));
-        self.origins.insert((origin.host, origin.user, origin.home));
     }
 
     pub fn add_unreadable(&mut self, rank: Option<u32>, why: String) {

@@ -1,0 +1,26 @@
+//! What a root is made of: a folder of this machine, or packages laid over each other.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::identify;
+use super::node::Node;
+use crate::formats::source::Source;
+use crate::loader::Library;
+
+/// Files by their real paths: absolute, and free of links except in the last part.
+pub trait Tree: Send + Sync {
+    fn node(&self, real_path: &str) -> io::Result<Node>;
+    fn names(&self, real_path: &str) -> io::Result<Vec<String>>;
+    fn open(&self, real_path: &str) -> io::Result<Box<dyn Source + '_>>;
+
+    /// Where system calls find it, if they can.
+    fn on_this_machine(&self, _real_path: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// What the regular file at `real_path` is.
+    fn library(&self, real_path: &str, node: &Node) -> io::Result<Library> {
+        Ok(identify::library(real_path, node, &*self.open(real_path)?))
+    }
+}

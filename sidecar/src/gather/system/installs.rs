@@ -1,0 +1,51 @@
+//! The GPU libraries that are installed.
+
+use crate::formats::elf::Arch;
+use crate::fs::root::Root;
+use crate::loader::{Files, Libc};
+use crate::snapshot::{Env, File};
+use crate::text::{dir_name, join};
+use crate::vendors::Family;
+
+/// The names only say which files to open; their exports say what they are.
+pub fn gpu_libraries_in(root: &Root, dir: &str) -> Vec<File> {
+    let names = root.library_names_in(dir);
+    let gpu_names = names.iter().filter(|name| Family::named(name).is_some());
+    let libraries = gpu_names.filter_map(|name| root.library(&join(dir, name)).ok());
+    distinct(libraries.filter(|it| it.file.gpu.is_some() && it.linkage.arch == Arch::NATIVE).map(|it| it.file.clone()))
+}
+
+/// Those on the loader's search path, then those in the usual prefixes and in `more_dirs`.
+pub fn all(root: &Root, env: &Env, cwd: &str, more_dirs: &[String]) -> Vec<File> {
+    let system = root.system(&root.native_interpreter(), Arch::NATIVE);
+    let listed = env.get("LD_LIBRARY_PATH").into_iter().flat_map(|list| list.split(':')).filter(|dir| !dir.is_empty());
+    let mut dirs: Vec<String> = listed.map(|dir| join(cwd, dir)).collect();
+    dirs.extend(system.conf.iter().map(|conf| conf.dir.clone()));
+    match &system.libc {
+        Libc::Glibc(glibc) => {
+            let cached =
+                glibc.cache.iter().filter(|(name, _)| Family::named(name).is_some()).flat_map(|(_, entries)| entries);
+            let mut cached: Vec<_> = cached.map(|entry| dir_name(&entry.path).to_owned()).collect();
+            cached.sort();
+            dirs.extend(cached.into_iter().chain(glibc.default_dirs.iter().cloned()));
+        }
+        Libc::Musl(musl) => dirs.extend(musl.system_dirs().map(str::to_owned)),
+    }
+    dirs.extend(more_dirs.iter().cloned().chain(root.install_dirs(env)));
+    let mut real_dirs: Vec<String> = Vec::new();
+    for (dir, _) in dirs.iter().filter_map(|dir| root.resolve(dir).ok()) {
+        if !real_dirs.contains(&dir) {
+            real_dirs.push(dir);
+        }
+    }
+    distinct(real_dirs.iter().flat_map(|dir| gpu_libraries_in(root, dir)))
+}
+
+fn distinct(files: impl Iterator<Item = File>) -> Vec<File> {
+    files.fold(Vec::new(), |mut kept: Vec<File>, file| {
+        if !kept.iter().any(|other| other.is_same(&file)) {
+            kept.push(file);
+        }
+        kept
+    })
+}

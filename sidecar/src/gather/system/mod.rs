@@ -1,0 +1,13 @@
+//! The machine itself: its loader, kernel, devices, debuggers and installs.
+
+pub mod debugger;
+pub mod device_code;
+pub mod host;
+pub mod installs;
+pub mod loader;
+pub mod own_process;
+pub mod owners;
+pub mod processor;
+pub mod procfs;
+pub mod setup;
+pub mod start_up;

@@ -1,0 +1,139 @@
+//! What `/proc` shows of one running process. Reading it neither stops nor traces the process.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+use super::own_process;
+use crate::formats::maps::{self, Region};
+use crate::formats::source::Source;
+use crate::fs::root::Root;
+use crate::snapshot::Env;
+use crate::text;
+
+pub struct Running {
+    pub pid: u32,
+}
+
+impl Running {
+    pub fn path(&self, entry: &str) -> String {
+        format!("/proc/{}/{entry}", self.pid)
+    }
+
+    /// A field of `status`, or the first number of one that has several.
+    pub fn status(&self, field: &str) -> Option<u32> {
+        let status = self.text("status").ok()?;
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
+    }
+
+    pub fn name(&self) -> String {
+        self.text("comm").unwrap_or_default().trim_end().to_owned()
+    }
+
+    pub fn argv(&self) -> Vec<String> {
+        self.text("cmdline").unwrap_or_default().split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// The recorded variables, as they were at `exec`.
+    pub fn env(&self) -> Env {
+        let all = self.text("environ").unwrap_or_default();
+        let pairs = all.split('\0').filter_map(|pair| pair.split_once('='));
+        pairs
+            .filter(|(name, _)| own_process::is_recorded(name))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
+    pub fn pid_namespace(&self) -> Option<u64> {
+        fs::metadata(self.path("ns/pid")).ok().map(|it| it.ino())
+    }
+
+    /// Where `exe` or `cwd` leads, as the process would say it.
+    pub fn place(&self, link: &str) -> String {
+        inside(&self.link("root"), maps::without_deleted_mark(&self.link(link)))
+    }
+
+    pub fn regions(&self) -> io::Result<Vec<Region>> {
+        let (regions, root) = (maps::parse(&self.text("maps")?), self.link("root"));
+        Ok(regions.into_iter().map(|region| Region { path: inside(&root, &region.path), ..region }).collect())
+    }
+
+    /// An entry of the auxiliary vector, which the kernel hands to a new program.
+    pub fn auxiliary(&self, kind: u64) -> Option<u64> {
+        let bytes = fs::read(self.path("auxv")).ok()?;
+        let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
+        words.chunks_exact(2).find(|pair| pair[0] == kind).map(|pair| pair[1]).filter(|value| *value != 0)
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = Self> + use<> {
+        let entries = fs::read_dir(self.path("task")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some(Self { pid: entry.file_name().to_str()?.parse().ok()? }))
+    }
+
+    /// Its file system, when that is not gpuwhy's own.
+    pub fn own_root(&self) -> Option<Root> {
+        let view = |process: &Self| (process.link("ns/mnt"), process.link("root"));
+        let differs = self.has_files() && view(self) != view(&Self { pid: own_pid_in_proc() });
+        differs.then(|| Root::at(&self.path("root")))
+    }
+
+    /// False once it has ended, and where permissions hide it.
+    pub fn has_files(&self) -> bool {
+        fs::metadata(self.path("root")).is_ok()
+    }
+
+    /// A process that its parent has not collected yet has ended too.
+    pub fn has_ended(&self) -> bool {
+        self.threads().all(|thread| thread.status("VmSize").is_none())
+    }
+
+    pub fn memory(&self) -> io::Result<Memory> {
+        fs::File::open(self.path("mem")).map(Memory)
+    }
+
+    fn text(&self, entry: &str) -> io::Result<String> {
+        fs::read(self.path(entry)).map(|bytes| text::from_bytes(&bytes))
+    }
+
+    fn link(&self, entry: &str) -> String {
+        fs::read_link(self.path(entry)).map(text::from_os).unwrap_or_default()
+    }
+}
+
+/// `/proc` may belong to another pid namespace than gpuwhy does.
+fn own_pid_in_proc() -> u32 {
+    fs::read_link("/proc/self").ok().and_then(|pid| pid.to_str()?.parse().ok()).unwrap_or(0)
+}
+
+/// After `chroot`, the kernel still gives paths from the reader's root.
+fn inside(root: &str, path: &str) -> String {
+    match path.strip_prefix(root) {
+        Some("") if !root.is_empty() => "/",
+        Some(rest) if rest.starts_with('/') => rest,
+        _ => path,
+    }
+    .to_owned()
+}
+
+/// A process's memory, by address.
+pub struct Memory(fs::File);
+
+impl Source for Memory {
+    fn size(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn read_into(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_exact_at(buffer, address)
+    }
+
+    /// A string may end just before memory that is not mapped.
+    fn read_up_to(&self, address: u64, length: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length as usize];
+        let read = self.0.read_at(&mut bytes, address)?;
+        bytes.truncate(read);
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,113 @@
+//! What a program gets from each vendor, with the requests that only a debugger or a tracer would provoke.
+
+use std::sync::Arc;
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{AccessFlags, access};
+
+use crate::formats::elf::Arch;
+use crate::fs::identify;
+use crate::fs::node::NodeKind;
+use crate::fs::root::Root;
+use crate::loader::{Files, Hit, Linker, PROGRAM, Request, Step};
+use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Setup};
+use crate::text::{dir_name, join};
+use crate::vendors::{Vendor, nvidia, tracers};
+
+/// The setup of a program with no search path of its own, if it started now. `fallback` stands in for a runtime
+/// that is off the search path, as ROCm's usually is.
+pub fn of_machine(root: &Root, vendor: Vendor, env: &Env, cwd: &str, fallback: Option<&File>) -> Setup {
+    let mut setup = blank(vendor, env);
+    with_plain_program(root, env, cwd, |linker| {
+        let names = [Some(vendor.runtime_name()), fallback.map(|file| file.real_path.as_str())];
+        let found = names.iter().flatten().find_map(|name| linker.lookup(Request::dlopen(name, PROGRAM)).ok());
+        setup.runtime = found.filter(|found| found.file.family() == Some(vendor.runtime()) && !found.file.is_stub());
+        let object = setup.runtime.as_ref().and_then(|runtime| {
+            // A failed `open` only means that the root lacks the system's own libraries.
+            let library = root.library(&join(cwd, &runtime.path)).ok()?;
+            let _ = linker.open(Request::dlopen(&runtime.path, PROGRAM), 0);
+            Some(linker.map(Hit { path: runtime.path.clone(), library, via: runtime.via.clone() }, 0, None))
+        });
+        predict(root, &mut setup, linker, object);
+    });
+    read_folders(&mut setup, &[&Root::this_machine(), root], cwd);
+    setup
+}
+
+/// The loader of a program that has no RPATH and needs nothing.
+pub fn with_plain_program<T>(root: &Root, env: &Env, cwd: &str, work: impl FnOnce(&mut Linker) -> T) -> T {
+    let interpreter = root.native_interpreter();
+    let system = root.system(&interpreter, Arch::NATIVE);
+    let program = identify::unread(File { real_path: "a program".to_owned(), ..File::default() });
+    let mut linker = root.linker(&system, Arc::new(program), env, cwd);
+    if let Ok(library) = root.library(&interpreter) {
+        linker.map_interpreter(&interpreter, library);
+    }
+    work(&mut linker)
+}
+
+pub fn blank(vendor: Vendor, env: &Env) -> Setup {
+    let injected = tracers::injections(vendor, env).map(|(hook, name)| Injection {
+        variable: hook.variable.to_owned(),
+        name: name.to_owned(),
+        lookup: None,
+        has_entry_point: false,
+    });
+    Setup { injections: injected.collect(), ..Setup::new(vendor, env.clone()) }
+}
+
+pub fn predict(root: &Root, setup: &mut Setup, linker: &Linker, runtime: Option<usize>) {
+    let caller = runtime.unwrap_or(PROGRAM);
+    let namespace = linker.objects[caller].namespace;
+    let request = |name| Request { namespace, ..Request::dlopen(name, caller) };
+    let is_whole_system = root.exists(&root.native_interpreter());
+    if setup.vendor == Vendor::Nvidia {
+        let lookup = if is_whole_system { Linker::lookup_with_needs } else { Linker::lookup };
+        setup.backend = runtime.map(|_| lookup(linker, request(nvidia::BACKEND_NAME)));
+        let as_helper = |helper: &mut Linker| helper.lookup(Request::dlopen(Vendor::Nvidia.runtime_name(), PROGRAM));
+        setup.helper_driver = Some(with_plain_program(root, &setup.env, &linker.cwd, as_helper));
+    }
+    for injection in &mut setup.injections {
+        let request = Request { namespace, ..Request::dlopen(&injection.name, caller) };
+        let mut trial = linker.clone();
+        let opened = |steps: Vec<Step>, trial: &Linker| trial.objects[steps[0].object].hit.found();
+        let lookup = match is_whole_system {
+            true => trial.open(request, libc::RTLD_LAZY).map(|steps| opened(steps, &trial)),
+            false => linker.lookup(request),
+        };
+        let entry_points = tracers::hook(&injection.variable).map_or(&[][..], |hook| hook.entry_points);
+        let has_one = |found: &Found| {
+            let library = root.library(&found.file.real_path).ok()?;
+            linker.with_elf(&library, |elf| entry_points.iter().any(|name| elf.exports(name)))
+        };
+        injection.has_entry_point = lookup.as_ref().ok().and_then(has_one).unwrap_or(true);
+        injection.lookup = Some(lookup);
+    }
+}
+
+/// Each folder is read from the first of `roots` that has it.
+pub fn read_folders(setup: &mut Setup, roots: &[&Root], cwd: &str) {
+    let read = |path: &str| {
+        let path = join(cwd, path);
+        folder(roots.iter().find(|root| root.exists(&path)).unwrap_or(&roots[0]), &path)
+    };
+    if setup.vendor == Vendor::Nvidia {
+        setup.temp_dir = read(setup.env.get("TMPDIR").filter(|dir| !dir.is_empty()).map_or("/tmp", String::as_str));
+    }
+    let named =
+        tracers::folder_settings().filter_map(|name| Some((name, setup.env.get(name).filter(|dir| !dir.is_empty())?)));
+    setup.output_dirs = named.map(|(name, dir)| (name.to_owned(), read(dir))).collect();
+}
+
+fn folder(root: &Root, path: &str) -> Fact<Folder> {
+    let mut upwards = std::iter::successors(Some(path), |path| Some(dir_name(path)).filter(|parent| parent != path));
+    let nearest = upwards.find_map(|dir| Some((dir, root.resolve(dir).ok()?.1, root.on_this_machine(dir)?)));
+    let Some((dir, node, local)) = nearest else { return Fact::Unreadable(format!("{path} cannot be examined")) };
+    let unwritable = match access(&local, AccessFlags::W_OK | AccessFlags::X_OK) {
+        _ if node.kind != NodeKind::Dir => Some(format!("{dir} is not a folder")),
+        Err(errno) => Some(format!("{dir}: {}", errno.desc().to_lowercase())),
+        Ok(()) => None,
+    };
+    let noexec = statvfs(&local).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC));
+    Fact::Known(Folder { path: path.to_owned(), exists: dir == path, unwritable, noexec })
+}

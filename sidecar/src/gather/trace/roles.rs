@@ -1,0 +1,47 @@
+//! What each process of a family is: the program, a child, a debugger or its helper.
+
+use std::collections::HashMap;
+
+use crate::fs::root::Root;
+use crate::gather::system::debugger;
+use crate::snapshot::LoadId;
+use crate::snapshot::{Process, Role};
+use crate::vendors::Family;
+
+const DEEPEST_FAMILY: usize = 256;
+
+/// `processes` are in the order of their starts. `launched` is the pid that gpuwhy itself started.
+pub fn assign(processes: &mut [Process], launched: Option<u32>, root: &Root) {
+    let mut latest: HashMap<(String, Option<u64>, u32), usize> = HashMap::new();
+    let mut parents: Vec<Option<usize>> = Vec::new();
+    for index in 0..processes.len() {
+        let process = &processes[index];
+        let key = |pid| (process.host.clone(), process.pid_ns, pid);
+        let parent = latest.get(&key(process.ppid)).copied();
+        parents.push(parent);
+        latest.insert(key(process.pid), index);
+        let mut ancestors = std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY);
+        let under_driver = ancestors.any(|ancestor| processes[ancestor].driver_start.is_some());
+        let starts_driver = process.driver_start.is_some() && !under_driver;
+        processes[index].role = match parent.map(|parent| processes[parent].role) {
+            _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
+            Some(Role::Helper) => Role::Helper,
+            _ if is_backend_helper(process) => Role::Helper,
+            Some(_) if process.forked && !starts_driver && !asks_for_more(process) => Role::Echo,
+            Some(Role::Debugger) => Role::Program,
+            None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
+            _ => Role::Child,
+        };
+    }
+}
+
+/// In a program the driver opens the back end. In the helper it is the other way round.
+fn is_backend_helper(process: &Process) -> bool {
+    process.mappings().find_map(|mapping| mapping.found.file.family()) == Some(Family::CudaBackend)
+}
+
+/// Whether it asked for a GPU library that it had not inherited.
+pub fn asks_for_more(process: &Process) -> bool {
+    let is_reopening = |index: LoadId| process.loads[index].mapping.is_some_and(|first| first < index);
+    process.numbered_loads().any(|(index, load)| !load.unwitnessed && load.family().is_some() && !is_reopening(index))
+}

@@ -1,0 +1,106 @@
+//! The one place where the stages are joined: a snapshot is judged, redacted if that is asked for, and made a report.
+
+pub mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use glob::Pattern;
+
+use crate::gather::Machine;
+use crate::redaction::Redactor;
+use crate::report::Report;
+use crate::rules::{self, Code, Filter, Ignore, Judgement, Severity};
+use crate::snapshot::Snapshot;
+
+#[derive(Default)]
+pub struct Pipeline {
+    pub filter: Filter,
+    redactor: Option<Mutex<Redactor>>,
+}
+
+/// A snapshot as the user is to see it, and what the rules make of that.
+pub struct Shown<'a> {
+    pub snapshot: Cow<'a, Snapshot>,
+    pub judgement: Judgement,
+}
+
+impl Pipeline {
+    pub fn new(ignores: Vec<Ignore>, redactor: Option<Redactor>) -> Self {
+        Self { filter: Filter { ignores, baseline: None }, redactor: redactor.map(Mutex::new) }
+    }
+
+    pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
+        rules::judge(snapshot, &self.filter)
+    }
+
+    /// The report on a snapshot that was just taken of `machine`.
+    pub fn fresh(&self, machine: &Machine, snapshot: &mut Snapshot) -> Result<Report> {
+        let judgement = self.judge(snapshot);
+        add_owners(machine, snapshot, &judgement);
+        self.report(snapshot, judgement)
+    }
+
+    /// The report on a snapshot that needs nothing more from any machine.
+    pub fn stored(&self, snapshot: &Snapshot) -> Result<Report> {
+        self.report(snapshot, self.judge(snapshot))
+    }
+
+    pub fn report(&self, snapshot: &Snapshot, judgement: Judgement) -> Result<Report> {
+        let shown = self.shown(snapshot, judgement)?;
+        Ok(Report::new(&shown.snapshot, &shown.judgement))
+    }
+
+    /// `judgement` is that of `snapshot`. Its sentences hold the real names, so under redaction they are made again.
+    pub fn shown<'a>(&self, snapshot: &'a Snapshot, judgement: Judgement) -> Result<Shown<'a>> {
+        let Some(mut redactor) = self.redactor() else {
+            return Ok(Shown { snapshot: Cow::Borrowed(snapshot), judgement });
+        };
+        let redacted = redactor.snapshot(snapshot).context("cannot redact the report")?;
+        let ignores = self.filter.ignores.iter().map(|ignore| redacted_ignore(ignore, &mut redactor)).collect();
+        let filter = Filter { ignores, baseline: self.filter.baseline.clone() };
+        let again = rules::judge(&redacted, &filter);
+        ensure!(
+            outline(&again) == outline(&judgement),
+            "cannot redact: a user or host name is also a word that the findings rest on; use --no-redact"
+        );
+        Ok(Shown { snapshot: Cow::Owned(redacted), judgement: again })
+    }
+
+    /// A text that reaches the user beside a snapshot, such as the path of a recording.
+    pub fn shown_text(&self, text: &str) -> String {
+        self.redactor().map_or_else(|| text.to_owned(), |mut redactor| redactor.text(text))
+    }
+
+    /// `None` when nothing is to be hidden.
+    pub fn redactor(&self) -> Option<MutexGuard<'_, Redactor>> {
+        Some(self.redactor.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Finding a file's package takes long, so it is done only for the files and callers in findings. No rule reads it.
+pub fn add_owners(machine: &Machine, snapshot: &mut Snapshot, judgement: &Judgement) {
+    let mut files = Vec::new();
+    let mut callers = Vec::new();
+    for judged in &judgement.findings {
+        files.extend(judged.finding.paths().map(str::to_owned));
+        let Some(process) = judged.finding.process.and_then(|id| snapshot.process(id)) else { continue };
+        callers.extend(judged.finding.loads().filter_map(|(id, _)| process.load(id)?.caller.clone()));
+    }
+    callers.sort();
+    callers.dedup();
+    machine.attribute(snapshot, &files, &callers);
+}
+
+/// A glob that names a home folder has to find it under its placeholder.
+fn redacted_ignore(ignore: &Ignore, redactor: &mut Redactor) -> Ignore {
+    let glob = ignore.glob.as_ref().map(|glob| Pattern::new(&redactor.text(glob.as_str())).unwrap_or(glob.clone()));
+    Ignore { code: ignore.code, glob }
+}
+
+fn outline(judgement: &Judgement) -> Vec<(Code, Severity)> {
+    judgement.findings.iter().map(|judged| (judged.code, judged.finding.severity)).collect()
+}

@@ -1,0 +1,3 @@
+use crate::vendors::messages::Message;
+
+pub const MESSAGES: &[Message] = &[];

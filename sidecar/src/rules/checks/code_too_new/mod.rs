@@ -1,0 +1,91 @@
+mod log;
+
+use crate::rules::common::device_code::{each_carrier, targets, unread};
+use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::snapshot::Snapshot;
+use crate::snapshot::device_code::{Carrier, Image};
+use crate::text::base_name;
+use crate::vendors::{Vendor, major_minor, nvidia};
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Code,
+    page: include_str!("page.md"),
+    checks: &[check],
+    messages: log::MESSAGES,
+    explains: &[],
+};
+
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    each_carrier(snapshot, |carrier| match carrier.images.first().map(|image| image.vendor) {
+        Some(Vendor::Amd) => vec![for_dbgapi(snapshot, carrier)],
+        _ => [Some(for_driver(snapshot, carrier)), for_cuda_gdb(snapshot, carrier)].into_iter().flatten().collect(),
+    })
+}
+
+/// The driver compiles PTX only when no cubin fits.
+fn newest(carrier: &Carrier) -> Option<(&Image, (u32, u32))> {
+    let has_cubins = carrier.images.iter().any(|image| !image.is_ptx);
+    let used = carrier.images.iter().filter(|image| image.is_ptx != has_cubins);
+    used.filter_map(|image| Some((image, image.toolkit?))).max_by_key(|(_, toolkit)| *toolkit)
+}
+
+fn for_driver(snapshot: &Snapshot, carrier: &Carrier) -> Outcome {
+    let library = snapshot.device_code.as_ref().and_then(|code| code.cuda_driver.as_ref());
+    let Some((driver, branch)) = library.and_then(|version| Some((version, nvidia::branch(version)?))) else {
+        return Outcome::not_checked("there is no CUDA driver of a known version to compare the device code with");
+    };
+    // A cubin runs on any driver of its major release. PTX needs a driver that is as new as its toolkit.
+    let needs = |(image, toolkit): (&Image, (u32, u32))| {
+        let least = if image.is_ptx { nvidia::branch_of_toolkit(toolkit) } else { nvidia::least_branch(toolkit.0) };
+        Some((image.is_ptx, toolkit, least?))
+    };
+    let Some((is_ptx, (major, minor), least)) = newest(carrier).and_then(needs) else {
+        return Outcome::not_checked(format!("the toolkit that made {} is not in this gpuwhy's tables", carrier.path));
+    };
+    if branch >= least {
+        return unread(carrier).unwrap_or(Outcome::Pass);
+    }
+    let (name, form) = (base_name(&carrier.path), if is_ptx { "only PTX" } else { "cubins" });
+    let rebuild = if is_ptx { "compile a cubin for this GPU (-arch=sm_NN)" } else { "build with an older toolkit" };
+    Finding::error(format!(
+        "{name} has {form} of CUDA {major}.{minor}, which needs driver {least}; this one is {driver}"
+    ))
+    .evidence(format!("{} has code for {}", carrier.path, targets(&carrier.images)))
+    .fix(format!("{rebuild}, or update the driver to {least} or later"))
+    .into()
+}
+
+fn for_cuda_gdb(snapshot: &Snapshot, carrier: &Carrier) -> Option<Outcome> {
+    let debugger = snapshot.debugger(Vendor::Nvidia)?;
+    let Some((own_major, own_minor)) = debugger.version.as_deref().and_then(major_minor) else {
+        return Some(Outcome::not_checked(format!("{} does not say its release", debugger.path)));
+    };
+    let (_, (major, minor)) = newest(carrier)?;
+    let name = base_name(&carrier.path);
+    let finding =
+        Finding::warning(format!("{name} is from CUDA {major}.{minor}, and cuda-gdb from {own_major}.{own_minor}"))
+            .evidence(format!("{} may not read the cubins of a later major release", debugger.path))
+            .fix(format!("use the cuda-gdb of CUDA {major}.{minor} or later"));
+    Some((major > own_major).then_some(finding).into())
+}
+
+fn for_dbgapi(snapshot: &Snapshot, carrier: &Carrier) -> Outcome {
+    let packaged = || snapshot.packages.as_ref()?.dbgapis.first();
+    let Some(dbgapi) = snapshot.dbgapi().or_else(packaged) else {
+        return Outcome::not_checked("there is no rocgdb or dbgapi to compare the device code with");
+    };
+    // Generic code runs on a whole family of GPUs, so its name says nothing about the one in use.
+    let answer = |image: &Image| dbgapi.supports(&image.target).filter(|_| !image.target.ends_with("generic"));
+    let version = dbgapi.version().unwrap_or("of an unknown version");
+    if carrier.images.iter().any(|image| answer(image) == Some(true)) {
+        return Outcome::Pass;
+    }
+    if carrier.images.iter().any(|image| answer(image).is_none()) {
+        return Outcome::not_checked(format!("whether dbgapi {version} has {} is not known", targets(&carrier.images)));
+    }
+    let (name, targets) = (base_name(&carrier.path), targets(&carrier.images));
+    let finding = Finding::warning(format!("{name} has code only for {targets}, which dbgapi {version} cannot debug"))
+        .evidence(format!("dbgapi is {}", dbgapi.found.file.real_path))
+        .fix("use the rocgdb of a ROCm release that supports this GPU");
+    unread(carrier).unwrap_or(finding.into())
+}

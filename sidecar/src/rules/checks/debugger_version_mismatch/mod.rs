@@ -1,0 +1,130 @@
+mod log;
+mod package;
+
+use std::cmp::Ordering;
+
+use crate::rules::Code;
+use crate::rules::common::debugger::{driver_branch, not_found};
+use crate::rules::common::failure;
+use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::snapshot::{Dbgapi, Debugger, Found, Setup, Snapshot};
+use crate::text::dir_name;
+use crate::vendors::{Vendor, amd, major_minor, numbers, nvidia};
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Debugger,
+    page: include_str!("page.md"),
+    checks: &[rocm, cuda, package::check],
+    messages: log::MESSAGES,
+    explains: &[Code::DebuggerBackendMissing],
+};
+
+fn rocm(snapshot: &Snapshot) -> Vec<Outcome> {
+    let against_rocgdb = snapshot.debugger(Vendor::Amd).and_then(dbgapi_against_rocgdb).map(Outcome::from);
+    let against_runtimes = snapshot.setups_of(Vendor::Amd).map(|setup| match (snapshot.dbgapi(), &setup.runtime) {
+        (Some(dbgapi), Some(runtime)) => dbgapi_against_runtime(dbgapi, runtime),
+        (None, _) => Outcome::not_checked(not_found(Vendor::Amd)),
+        (_, None) => Outcome::not_checked("no HSA runtime was found"),
+    });
+    against_rocgdb.into_iter().chain(against_runtimes).map(|it| it.map(|finding| finding.vendor(Vendor::Amd))).collect()
+}
+
+fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
+    let what = "rocgdb gets another librocm-dbgapi than it was built for";
+    if let Some(why) = debugger.dbgapi_failure() {
+        return Some(failure::explain(Finding::error(what), why));
+    }
+    let (got, own) = (debugger.dbgapi.as_ref()?, debugger.own_dbgapi.as_ref()?);
+    let (got_version, own_version) = (got.version()?, own.file.version()?);
+    let severity = match major_minor(got_version)?.cmp(&major_minor(own_version)?) {
+        Ordering::Less => Severity::Error,
+        Ordering::Equal => return None,
+        Ordering::Greater => Severity::Warning,
+    };
+    Some(
+        Finding::new(severity, format!("{what}: {got_version} and not {own_version}"))
+            .evidence(format!("{} wins, by {}", got.found.path, got.found.via))
+            .evidence(format!("its own is {}", own.path))
+            .fix(format!("take {} off the search path of {}", dir_name(&got.found.path), debugger.path))
+            .file(&got.found.file.real_path)
+            .file(&own.path),
+    )
+}
+
+pub fn dbgapi_against_runtime(dbgapi: &Dbgapi, runtime: &Found) -> Outcome {
+    let Some(version) = dbgapi.version() else {
+        return Outcome::not_checked(format!("{} does not say its version", dbgapi.found.path));
+    };
+    let Some(accepted) = amd::accepted_r_versions(version, dbgapi.era) else {
+        return Outcome::not_checked(format!("dbgapi {version} is not in this gpuwhy's tables"));
+    };
+    let Some(r_version) = runtime.file.gpu.as_ref().and_then(|gpu| gpu.r_version) else {
+        return Outcome::not_checked(format!("the r_version of {} is not known", runtime.file.real_path));
+    };
+    let range = match accepted.start() == accepted.end() {
+        true => accepted.start().to_string(),
+        false => format!("{} to {}", accepted.start(), accepted.end()),
+    };
+    let finding =
+        Finding::error(format!("the HSA runtime has r_version {r_version}, and dbgapi {version} accepts {range}"))
+            .evidence(format!("the runtime is {}", runtime.file.real_path))
+            .evidence(format!("dbgapi is {}", dbgapi.found.file.real_path))
+            .fix("use the rocgdb from the same ROCm release as the runtime")
+            .file(&runtime.file.real_path)
+            .file(&dbgapi.found.file.real_path);
+    (!accepted.contains(&r_version)).then_some(finding).into()
+}
+
+fn cuda(snapshot: &Snapshot) -> Vec<Outcome> {
+    let judge = |setup: &Setup| {
+        let driver = setup.runtime.as_ref()?;
+        let Some(branch) = driver_branch(setup) else {
+            return Some(Outcome::not_checked(format!("{} does not say its version", driver.path)));
+        };
+        let fault = helper_against_driver(setup, driver).map(Outcome::from);
+        Some(fault.unwrap_or_else(|| backend_against_driver(setup, driver, branch)).map(|it| it.vendor(Vendor::Nvidia)))
+    };
+    snapshot.setups_of(Vendor::Nvidia).filter_map(judge).collect()
+}
+
+fn backend_against_driver(setup: &Setup, driver: &Found, branch: u32) -> Outcome {
+    let backend = match &setup.backend {
+        _ if branch < nvidia::FIRST_BRANCH_WITH_BACKEND => {
+            return Outcome::not_checked(format!("driver {branch} is older than this gpuwhy's tables"));
+        }
+        Some(Ok(backend)) => backend,
+        _ => return Outcome::not_checked("there is no debugger back end to compare with the driver"),
+    };
+    let Some(own) = backend.file.version().and_then(nvidia::branch) else {
+        return Outcome::not_checked(format!("{} does not say its version", backend.path));
+    };
+    let finding = match own.cmp(&branch) {
+        Ordering::Equal => return Outcome::Pass,
+        Ordering::Greater => {
+            Finding::error(format!("the debugger back end ({own}) is newer than the CUDA driver ({branch})"))
+                .evidence("the driver treats it as missing: \"Could not find CUDA Debugger back-end\"")
+        }
+        Ordering::Less => {
+            Finding::warning(format!("the debugger back end ({own}) is older than the CUDA driver ({branch})"))
+        }
+    };
+    finding
+        .evidence(format!("{} is found by {}", backend.path, backend.via))
+        .fix(format!("let the {} that came with {} be found first", nvidia::BACKEND_NAME, driver.file.real_path))
+        .file(&backend.file.real_path)
+        .file(&driver.file.real_path)
+        .into()
+}
+
+fn helper_against_driver(setup: &Setup, driver: &Found) -> Option<Finding> {
+    let helpers = setup.helper_driver.as_ref()?.as_ref().ok()?;
+    let (theirs, own) = (helpers.file.version()?, driver.file.version()?);
+    (numbers(theirs) != numbers(own)).then(|| {
+        Finding::error(format!("the program uses CUDA driver {own}, and cuda-gdb's helper program gets {theirs}"))
+            .evidence(format!("the helper opens the bare name, and gets {} by {}", helpers.path, helpers.via))
+            .evidence("cuda-gdb reports error 10")
+            .fix(format!("while you debug, put {} first in LD_LIBRARY_PATH", dir_name(&driver.file.real_path)))
+            .file(&driver.file.real_path)
+            .file(&helpers.file.real_path)
+    })
+}

@@ -1,0 +1,88 @@
+mod log;
+
+use crate::rules::Code;
+use crate::rules::common::host::each_setup;
+use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::snapshot::NOT_RECORDED;
+use crate::snapshot::{Fact, File, Found, Setup, Snapshot, Via};
+use crate::text::dir_name;
+use crate::vendors::{Family, Vendor, numbers, nvidia};
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Host,
+    page: include_str!("page.md"),
+    checks: &[check],
+    messages: log::MESSAGES,
+    explains: &[Code::DeviceMissing],
+};
+
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    each_setup(snapshot, &[Vendor::Nvidia], |host, setup| {
+        let Some((driver, version)) = setup.runtime.as_ref().and_then(|driver| Some((driver, driver.file.version()?)))
+        else {
+            return Outcome::not_checked("no CUDA driver of a known version was found");
+        };
+        if let Some(finding) = setup.toolkit.as_ref().and_then(|toolkit| too_old_for(toolkit, driver, version)) {
+            return finding.into();
+        }
+        match &host.nvidia.kernel_module {
+            _ if host.wsl || host.jetson => {
+                Outcome::not_checked("on this platform the driver has no module version to match")
+            }
+            Fact::Absent => Outcome::not_checked("no NVIDIA kernel module is loaded"),
+            Fact::Unreadable(why) => Outcome::not_checked(why),
+            Fact::NotRecorded => Outcome::not_checked(NOT_RECORDED),
+            Fact::Known(module) if fits(&driver.file, module) => Outcome::Pass,
+            Fact::Known(module) => mismatch(driver, version, module, fitting_copy(snapshot, setup, module)).into(),
+        }
+    })
+}
+
+fn kernel_branches(driver: &File) -> &[u32] {
+    driver.gpu.as_ref().map_or(&[], |gpu| &gpu.kernel_branches)
+}
+
+fn fits(driver: &File, module: &str) -> bool {
+    let (own, kernel) = (driver.version().map(numbers).unwrap_or_default(), numbers(module));
+    let is_same = own.len() > 1 && own.iter().zip(&kernel).all(|(own, kernel)| own == kernel);
+    is_same || (kernel < own && kernel.first().is_some_and(|branch| kernel_branches(driver).contains(branch)))
+}
+
+fn fitting_copy<'a>(snapshot: &'a Snapshot, setup: &Setup, module: &str) -> Option<&'a File> {
+    let loads = setup.process.and_then(|index| snapshot.process(index)).into_iter().flat_map(|it| &it.loads);
+    let mut copies =
+        loads.flat_map(|load| &load.lost).map(|copy| &copy.file).chain(snapshot.installed.iter().flatten());
+    copies.find(|file| file.family() == Some(Family::CudaDriver) && fits(file, module))
+}
+
+fn mismatch(driver: &Found, version: &str, module: &str, better: Option<&File>) -> Finding {
+    let branches: Vec<_> = kernel_branches(&driver.file).iter().map(u32::to_string).collect();
+    let is_in_the_way = better.is_some() || numbers(version) < numbers(module) && !branches.is_empty();
+    let fix = match &driver.via {
+        Via::Cache { conf: Some(conf) } if is_in_the_way => {
+            format!("remove {} from {}, and run ldconfig", conf.dir, conf.file)
+        }
+        _ if is_in_the_way => format!("take {} off the search path", dir_name(&driver.path)),
+        _ => "reboot, so that the module of the installed driver is loaded; if they still differ, reinstall the driver"
+            .to_owned(),
+    };
+    Finding::error(format!("the CUDA driver library is version {version}, and the kernel module is {module}"))
+        .evidence(format!("{} is found by {}", driver.path, driver.via))
+        .any_evidence(
+            (!branches.is_empty()).then(|| format!("it runs on older modules of branches {}", branches.join(", "))),
+        )
+        .any_evidence(better.map(|file| format!("{} fits the module, and lost", file.real_path)))
+        .fix(fix)
+        .file(&driver.file.real_path)
+}
+
+fn too_old_for(toolkit: &File, driver: &Found, version: &str) -> Option<Finding> {
+    let major = *numbers(toolkit.version()?).first()?;
+    let least = nvidia::least_branch(major).filter(|least| nvidia::branch(version).is_some_and(|own| own < *least))?;
+    Some(
+        Finding::error(format!("CUDA {major} needs driver {least} or later, and the driver is {version}"))
+            .fix("upgrade the driver, or build with an older toolkit")
+            .file(&toolkit.real_path)
+            .file(&driver.file.real_path),
+    )
+}

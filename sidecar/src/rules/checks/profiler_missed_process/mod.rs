@@ -1,0 +1,11 @@
+mod log;
+
+use crate::rules::{Layer, Rule};
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Injection,
+    page: include_str!("page.md"),
+    checks: &[],
+    messages: log::MESSAGES,
+    explains: &[],
+};

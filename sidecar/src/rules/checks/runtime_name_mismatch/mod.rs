@@ -1,0 +1,62 @@
+mod log;
+
+use crate::rules::Code;
+use crate::rules::common::process::{caller_name, each_program};
+use crate::rules::{Finding, Layer, Outcome, Remedy, Rule};
+use crate::snapshot::{Basis, Dbgapi, Mapping, Process, Snapshot};
+use crate::text::base_name;
+use crate::vendors::{Family, Vendor};
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Loader,
+    page: include_str!("page.md"),
+    checks: &[check],
+    messages: log::MESSAGES,
+    explains: &[Code::UnversionedName],
+};
+
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    each_program(snapshot, |process| {
+        let first = process.copies_of(Family::Hsa).next()?;
+        let watched = match snapshot.dbgapi() {
+            Some(Dbgapi { watches: None, .. }) => return Some(Outcome::Pass),
+            Some(Dbgapi { watches: Some(name), .. }) => name,
+            None => Vendor::Amd.runtime_name(),
+        };
+        Some(match process.basis {
+            Basis::Maps => {
+                Outcome::not_checked("the link map, which holds the name that was asked for, cannot be read")
+            }
+            _ if process.copies_of(Family::Hsa).any(|copy| base_name(&copy.found.path) == watched) => Outcome::Pass,
+            _ => mismatch(process, &first, watched, snapshot.dbgapi()).into(),
+        })
+    })
+}
+
+fn mismatch(process: &Process, runtime: &Mapping, watched: &str, dbgapi: Option<&Dbgapi>) -> Finding {
+    let (name, file) = (base_name(&runtime.found.path), &runtime.found.file);
+    let loaded_as = format!("the HSA runtime was loaded as {name}");
+    let finding = match dbgapi {
+        Some(dbgapi) => Finding::error(format!("{loaded_as}; this debugger watches for {watched}")).evidence(format!(
+            "{} compares names, not files, and stays silent: `info agents` is empty",
+            dbgapi.found.path
+        )),
+        None => Finding::note(format!("{loaded_as}; rocgdb from ROCm 4.3 or earlier watches for {watched}"))
+            .evidence("no rocgdb was found; name yours with --debugger"),
+    };
+    let mut finding = finding.mapping(runtime, "the debugger sees this name");
+    let mut later = process.numbered_loads().skip(runtime.id.0 + 1);
+    let reopened = later.find(|(_, load)| load.mapping == Some(runtime.id) && base_name(load.name()) == watched);
+    if let Some((index, _)) = reopened {
+        finding = finding.load(index, "too late: the first name stays");
+    }
+    let by_soname = runtime.load.by_soname.as_deref().and_then(|lookup| lookup.as_ref().ok());
+    let identity = format!("{} (device {}, inode {})", file.real_path, file.device, file.inode);
+    finding
+        .evidence(match by_soname.is_some_and(|other| other.file.is_same(file)) || reopened.is_some() {
+            true => format!("{name} and {watched} are one file: {identity}"),
+            false => format!("{name} is {identity}"),
+        })
+        .fix(format!("make {} ask for \"{watched}\"", caller_name(runtime)))
+        .remedy(runtime.id, Remedy::AskFor(watched.to_owned()))
+}

@@ -1,0 +1,6 @@
+mod log;
+
+use crate::rules::{Layer, Rule};
+
+pub const RULE: Rule =
+    Rule { layer: Layer::Host, page: include_str!("page.md"), checks: &[], messages: log::MESSAGES, explains: &[] };

@@ -1,0 +1,48 @@
+mod log;
+
+use crate::rules::common::package::audit;
+use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::snapshot::Snapshot;
+use crate::snapshot::package::{Format, Packages, Split};
+use crate::text::{base_name, dir_name, shell_word};
+use crate::vendors::Family;
+
+pub const RULE: Rule = Rule {
+    layer: Layer::Package,
+    page: include_str!("page.md"),
+    checks: &[check],
+    messages: log::MESSAGES,
+    explains: &[],
+};
+
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    audit(snapshot, |packages| packages.splits.iter().map(|split| judge(packages, split).into()).collect())
+}
+
+fn judge(packages: &Packages, Split { unversioned, versioned }: &Split) -> Option<Finding> {
+    let family = versioned.file.family();
+    let is_wheel = packages.owner(&unversioned.path).is_some_and(|owner| owner.format == Format::Wheel);
+    // A wheel cannot hold links, so its builder turns every one into a copy.
+    let severity = match family {
+        None if is_wheel => return None,
+        Some(family) if Family::allows_one_copy(family) && !is_wheel => Severity::Error,
+        _ => Severity::Warning,
+    };
+    let (short, long) = (base_name(&unversioned.path), base_name(&versioned.path));
+    let is_beside = dir_name(&unversioned.path) == dir_name(&versioned.path);
+    let fix = match is_wheel {
+        true => format!("ship only {long}, and ask for that name"),
+        false => {
+            let target = if is_beside { long } else { &versioned.path };
+            format!("make it a link: ln -sf {} {}", shell_word(target), shell_word(&unversioned.path))
+        }
+    };
+    let finding =
+        Finding::new(severity, format!("{short} and {long} are different files, so a process can get two copies"))
+            .evidence(format!("{} is {}", unversioned.path, unversioned.file.real_path))
+            .evidence(format!("{} is {}", versioned.path, versioned.file.real_path))
+            .evidence(format!("glibc maps both if {long} is opened first; musl maps both in either order"))
+            .fix(fix);
+    let finding = Finding { vendor: family.map(Family::vendor), ..finding };
+    Some(finding.shipped(packages, &unversioned.path).shipped(packages, &versioned.path))
+}

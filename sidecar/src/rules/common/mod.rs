@@ -1,0 +1,8 @@
+//! What several checks share.
+
+pub mod debugger;
+pub mod device_code;
+pub mod failure;
+pub mod host;
+pub mod package;
+pub mod process;

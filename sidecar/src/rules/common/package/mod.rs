@@ -1,0 +1,72 @@
+//! Rules about packages that have not been run. Some are further checks of codes that other layers own.
+
+pub mod relations;
+
+use crate::rules::{Finding, Layer, Outcome, Severity};
+use crate::snapshot::Snapshot;
+use crate::snapshot::package::{Format, Packages, Priority, Request, RequestSource, Standing};
+use crate::text::base_name;
+use crate::vendors::Family;
+
+/// One pass where `judge` finds nothing to say about the files that were audited.
+pub fn audit(snapshot: &Snapshot, judge: impl FnOnce(&Packages) -> Vec<Outcome>) -> Vec<Outcome> {
+    let Some(packages) = &snapshot.packages else { return Vec::new() };
+    let in_layer = |outcome: Outcome| outcome.map(|finding| Finding { layer: Some(Layer::Package), ..finding });
+    match judge(packages) {
+        outcomes if !outcomes.is_empty() => outcomes.into_iter().map(in_layer).collect(),
+        _ if !packages.has_subjects => {
+            vec![Outcome::not_checked("there is no program or library among the audited files")]
+        }
+        _ => vec![Outcome::Pass],
+    }
+}
+
+/// A fault in a root file system is the distribution's, and concerns us less, unless it is in a GPU library.
+pub fn gravity(packages: &Packages, path: &str, is_gpu_library: bool) -> Severity {
+    let is_of_system = packages.owner(path).is_some_and(|owner| owner.standing == Standing::Installed);
+    if is_of_system && !is_gpu_library { Severity::Warning } else { Severity::Error }
+}
+
+impl Finding {
+    /// Names a file, and the package that it is in.
+    pub fn shipped(self, packages: &Packages, path: &str) -> Self {
+        let owner = packages.owner(path).filter(|owner| owner.format != Format::Loose);
+        self.file(path).any_evidence(owner.map(|owner| format!("{path} is in the package {}", owner.name)))
+    }
+
+    /// Says how a request is known.
+    pub fn requested(self, packages: &Packages, request: &Request) -> Self {
+        let Request { caller, name, .. } = request;
+        let source = match request.source {
+            RequestSource::Needed => format!("DT_NEEDED of {caller} names {name}"),
+            RequestSource::Recording => format!("a recording shows {caller} opening {name}"),
+            RequestSource::Note(priority) => {
+                let priority = match priority {
+                    Priority::Required => "required",
+                    Priority::Recommended => "recommended",
+                    Priority::Suggested => "suggested",
+                };
+                format!(".note.dlopen of {caller} lists {name} as {priority}")
+            }
+            RequestSource::String => {
+                format!("{caller} imports dlopen and holds the string \"{name}\", which is weaker evidence than a note")
+            }
+        };
+        Self { vendor: Family::named(name).map(Family::vendor), ..self }.evidence(source).shipped(packages, caller)
+    }
+}
+
+/// "app needs libx.so", "app opens libx.so" or "app seems to open libx.so".
+pub fn asks(request: &Request) -> String {
+    let verb = match request.source {
+        RequestSource::Needed => "needs",
+        RequestSource::Recording | RequestSource::Note(_) => "opens",
+        RequestSource::String => "seems to open",
+    };
+    format!("{} {verb} {}", base_name(&request.caller), request.name)
+}
+
+/// Whether the caller knows the library by no versioned name.
+pub fn is_unversioned(request: &Request) -> bool {
+    request.name.ends_with(".so") && request.alternatives.iter().all(|name| name.ends_with(".so"))
+}

@@ -1,0 +1,50 @@
+//! Runs every check, merges findings that are one, and folds consequences under their causes.
+
+mod filter;
+mod fold;
+mod merge;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+pub use self::filter::{Filter, Ignore};
+use super::checks::Code;
+use super::finding::Outcome;
+use super::judgement::Judgement;
+use super::logs;
+use crate::snapshot::Snapshot;
+
+pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
+    let mut judgement = Judgement::default();
+    for code in Code::all() {
+        run_checks(code, snapshot, &mut judgement);
+    }
+    logs::weigh(snapshot, &mut judgement);
+    // Before folding, so that a finding of another code does not vanish with its cause.
+    filter.apply(snapshot, &mut judgement);
+    judgement.findings.sort_by_key(|judged| Reverse(judged.finding.severity));
+    judgement.findings = fold::under_causes(judgement.findings);
+    judgement
+}
+
+fn run_checks(code: Code, snapshot: &Snapshot, judgement: &mut Judgement) {
+    let mut findings = Vec::new();
+    let mut reasons = HashSet::new();
+    let mut has_passed = false;
+    for outcome in code.rule().checks.iter().flat_map(|check| check(snapshot)) {
+        match outcome {
+            Outcome::Pass => has_passed = true,
+            Outcome::Fault(finding) => findings.push(*finding),
+            Outcome::NotChecked(why) => {
+                if reasons.insert(why.clone()) {
+                    judgement.not_checked.push((code, why));
+                }
+            }
+        }
+    }
+    tracing::debug!(%code, findings = findings.len(), "checked");
+    if has_passed && findings.is_empty() && reasons.is_empty() {
+        judgement.passed.push(code);
+    }
+    judgement.findings.extend(merge::merged(code, findings));
+}

@@ -1,0 +1,147 @@
+//! One shim log on its own, while its process may still be writing it.
+
+use std::collections::VecDeque;
+use std::os::unix::fs::MetadataExt;
+
+use crate::formats::shim_log::{Event, Exec, Log, Object, Role as ObjectRole, Start};
+use crate::fs::root::Root;
+use crate::gather::Machine;
+use crate::gather::system::own_process;
+use crate::gather::system::procfs::Running;
+use crate::gather::trace::{self, Started, replay, roles};
+use crate::loader::{Hit, Step};
+use crate::snapshot::Fact;
+use crate::snapshot::{File, Process, Role, Snapshot};
+use crate::text;
+
+/// Where an `exec`'s log is forgotten, the model of the loader has to say whether the program could start.
+const MOST_STARTS: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Life {
+    /// It runs here, so its end can be waited for.
+    Local,
+    /// It is in another pid namespace or on another host, and has not said that it is ending.
+    Remote,
+    Over,
+}
+
+/// The first lines of the latest logs. They answer the `exec` events in other logs.
+#[derive(Default)]
+pub struct Starts(VecDeque<Log>);
+
+impl Starts {
+    pub fn add(&mut self, log: &Log) {
+        let start = Start { env: Default::default(), ..log.start.clone() };
+        self.0.push_back(Log { start, events: Vec::new(), damaged_lines: 0 });
+    }
+
+    pub fn forget_oldest(&mut self) {
+        self.0.drain(..self.0.len().saturating_sub(MOST_STARTS));
+        self.0.shrink_to(2 * MOST_STARTS);
+    }
+
+    pub fn index(&mut self) -> Started<'_> {
+        Started::new(self.0.make_contiguous())
+    }
+}
+
+pub fn size(path: &str) -> Option<u64> {
+    std::fs::metadata(text::to_path(path)).ok().map(|it| it.len())
+}
+
+/// Whether a log holds all that it ever will.
+pub fn life(log: &Log, started: &Started) -> Life {
+    let is_replaced = |exec: &Exec| exec.replaces(log.start.pid) && (!trace::is_local(log) || started.has(exec, log));
+    let has_said_so = log.events.iter().any(|event| matches!(event, Event::Exit))
+        || matches!(log.events.last(), Some(Event::Exec(exec)) if is_replaced(exec));
+    match trace::is_local(log) {
+        _ if has_said_so => Life::Over,
+        true if (Running { pid: log.start.pid }).has_ended() => Life::Over,
+        true => Life::Local,
+        false => Life::Remote,
+    }
+}
+
+/// The positions of the `exec` events from `first` on whose programs have no log yet.
+pub fn unanswered(log: &Log, first: usize, started: &Started) -> Vec<usize> {
+    let is_open = |index: &usize| matches!(&log.events[*index], Event::Exec(exec) if !started.has(exec, log));
+    (first..log.events.len()).filter(is_open).collect()
+}
+
+/// Takes out every `exec` event but those at `positions`, which are sorted.
+pub fn keep_execs(log: &mut Log, positions: &[usize]) {
+    for index in (0..log.events.len()).filter(|index| positions.binary_search(index).is_err()) {
+        if let Event::Exec(exec) = &log.events[index] {
+            log.events[index] = if exec.replaces(log.start.pid) { Event::Exit } else { Event::Unknown };
+        }
+    }
+}
+
+/// The log's process comes first, then any that it failed to start. Also gives the machine as the process sees it,
+/// when that is not gpuwhy's own view.
+pub fn snapshot(machine: &Machine, log: &Log) -> (Snapshot, Option<Machine>) {
+    let process = Running { pid: log.start.pid };
+    let is_its_own = |root: &Root| trace::sees_program(root, log);
+    if let Some(root) = trace::is_local(log).then(|| process.own_root()).flatten().filter(is_its_own) {
+        let inside = machine.within(root);
+        let snapshot = gathered(machine, Some(&inside), log);
+        // Had it ended meanwhile, its files would have seemed to be missing.
+        if process.has_files() {
+            return (snapshot, Some(inside));
+        }
+    }
+    (gathered(machine, (machine.other.is_some() || shares_files(machine, log)).then_some(machine), log), None)
+}
+
+/// With no view of its machine, a sidecar's own lack of devices is not held against the program.
+fn gathered(machine: &Machine, its_machine: Option<&Machine>, log: &Log) -> Snapshot {
+    let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
+    let (view, mut log) = (its_machine.unwrap_or(machine), log.clone());
+    log.events.extend(unannounced(&view.local, &log).into_iter().flatten().map(Event::Object));
+    trace::add_processes(&mut snapshot, &[log], None, &view.roots());
+    let is_echo = |it: &&mut Process| it.forked && it.driver_start.is_none() && !roles::asks_for_more(it);
+    if let Some(process) = snapshot.processes.first_mut().filter(is_echo) {
+        process.role = Role::Echo;
+        snapshot.setups.clear();
+    }
+    machine.add_debuggers(&mut snapshot, its_machine.is_some());
+    match its_machine {
+        Some(its_machine) => its_machine.add_host(&mut snapshot),
+        None => snapshot.setups.iter_mut().for_each(|it| (it.temp_dir, it.output_dirs) = (Fact::Absent, Vec::new())),
+    }
+    snapshot
+}
+
+/// The shim sees a library that has no `_init` only at the program's next call, which may be far off. Until then the
+/// model says what the open request brings, and the process's maps must agree.
+fn unannounced(root: &Root, log: &Log) -> Option<Vec<Object>> {
+    let Event::Request(open) = log.events.last().filter(|_| trace::is_local(log))? else { return None };
+    let regions = Running { pid: log.start.pid }.regions().ok()?;
+    replay::traced(root, log, |replay| {
+        let (mut trial, request) = (replay.load_list.linker.clone(), replay.request(open.seq)?.1?);
+        let steps = trial.find_all(request).ok()?;
+        let arrival = |step: &Step| {
+            let Hit { path, library, .. } = trial.objects[step.object].hit.clone();
+            let File { device: dev, inode: ino, build_id, soname, .. } = library.file.clone();
+            // No id of the shim's is this large.
+            let id = u64::MAX - step.object as u64;
+            let object = Object { id, path, dev, ino, build_id, soname, ns: request.namespace, ..Object::default() };
+            regions.iter().any(|region| region.inode == ino).then_some(object)
+        };
+        steps.iter().filter(|step| step.is_new).map(arrival).collect()
+    })
+}
+
+/// Containers of one pod share a host name, and often an image, but not the device that the image is mounted as.
+fn shares_files(machine: &Machine, log: &Log) -> bool {
+    let is_here = |event: &Event| match event {
+        Event::Object(loader) if loader.role == Some(ObjectRole::Loader) => {
+            let path = machine.local.on_this_machine(&text::join(&log.start.cwd, &loader.path));
+            path.and_then(|path| path.metadata().ok())
+                .is_some_and(|it| (it.dev(), it.ino()) == (loader.dev, loader.ino))
+        }
+        _ => false,
+    };
+    log.start.host == own_process::host_name() && log.events.iter().any(is_here)
+}
