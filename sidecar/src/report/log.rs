@@ -44,3 +44,8 @@ impl Log {
         }
     }
 }
+
+/// `None` when the logs show a debugger on the GPU.
+pub fn why_unknown(snapshot: &crate::snapshot::Snapshot) -> Option<String> {
+    progress::why_gpu_not_seen(snapshot)
+}

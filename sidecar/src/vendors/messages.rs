@@ -92,6 +92,9 @@ impl Message {
 
 pub const NOTIFY_REQUEST: &str = "notify-request";
 pub const RUNTIME_NOTICED: &str = "runtime-noticed";
+pub const RUNTIME_LOADED: &str = "runtime-loaded";
+pub const AGENTS: &str = "agents";
+pub const UNSUPPORTED_AGENT: &str = "unsupported-agent";
 pub const NO_AGENTS: &str = "no-agents";
 pub const NO_CUDA_DEVICES: &str = "no-cuda-devices";
 pub const NO_CODE_YET: &str = "no-code-yet";
@@ -326,7 +329,7 @@ pub const TABLE: &[Message] = &[
             "another debugger holds the GPU",
             "end the other session, or give each its own GPU with ROCR_VISIBLE_DEVICES",
         ),
-    amd("unsupported-agent", &[
+    amd(UNSUPPORTED_AGENT, &[
         "os_agent_id …architecture…not supported", "architecture gfx…not supported", "U     AMDGPU Agent",
     ])
         .warning(
@@ -384,6 +387,7 @@ pub const TABLE: &[Message] = &[
     amd(NOTIFY_REQUEST, &["enable_notify_shared_library ("]),
     amd(RUNTIME_NOTICED, &["get_symbol_address (", "insert_breakpoint ("]).proves(Stage::DriverHooked),
     amd(NO_AGENTS, &["No agents are currently active"]),
-    amd("agents", &["AMDGPU Agent ("]).proves(Stage::DeviceSeen),
+    amd(AGENTS, &["AMDGPU Agent ("]).proves(Stage::DeviceSeen),
+    amd(RUNTIME_LOADED, &["EVENT_KIND_RUNTIME state=RUNTIME_STATE_LOADED_SUCCESS"]).proves(Stage::DeviceSeen),
     amd("wave", &["AMDGPU Wave ", "AMDGPU Lane ", "AMDGPU Thread "]).proves(Stage::StoppedInKernel),
 ];

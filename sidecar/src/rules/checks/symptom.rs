@@ -1,0 +1,1 @@
+pub use crate::vendors::messages::Message as Symptom;
