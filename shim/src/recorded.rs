@@ -1,6 +1,6 @@
 //! The environment variables that may appear in a log. The sidecar includes this file too.
 
-const NAMES: [&[u8]; 20] = [
+const NAMES: [&[u8]; 27] = [
     b"LD_LIBRARY_PATH",
     b"LD_PRELOAD",
     b"LD_AUDIT",
@@ -9,6 +9,13 @@ const NAMES: [&[u8]; 20] = [
     b"PATH",
     b"TMPDIR",
     b"KERNEL_FILTERS",
+    b"TRACE_FORMAT_NDJSON",
+    b"ASAN_OPTIONS",
+    b"VIRTUAL_ENV",
+    b"CONDA_PREFIX",
+    b"JULIA_DEPOT_PATH",
+    b"LOCAL_RANK",
+    b"TORCHELASTIC_RUN_ID",
     b"GPU_DEVICE_ORDINAL",
     b"NVIDIA_VISIBLE_DEVICES",
     b"NVIDIA_DRIVER_CAPABILITIES",
@@ -22,8 +29,23 @@ const NAMES: [&[u8]; 20] = [
     b"SLURM_PROCID",
     b"SLURM_NTASKS",
 ];
-const PREFIXES: [&[u8]; 9] =
-    [b"CUDA_", b"CUDBG_", b"NV_DEBUG_", b"CUTRACER_", b"HSA_", b"HIP_", b"ROCR_", b"ROCM_", b"ROCP_"];
+const PREFIXES: [&[u8]; 15] = [
+    b"CUDA_",
+    b"CUDBG_",
+    b"NV_DEBUG_",
+    b"CUTRACER_",
+    b"HSA_",
+    b"HIP_",
+    b"ROCR_",
+    b"ROCM_",
+    b"ROCP_",
+    b"ROCPROFILER_",
+    b"ROCPROF_",
+    b"NVTX_",
+    b"NV_NSIGHT_",
+    b"NV_SANITIZER_",
+    b"NSYS_",
+];
 
 /// Whether the variable called `name` may be written down.
 pub fn is_recorded(name: &[u8]) -> bool {

@@ -4,11 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Subcommand};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 
 use super::output::print;
 use super::{Cli, explain};
 use crate::launch::shim_file;
 use crate::report::Report;
+use crate::snapshot::Snapshot;
 use crate::text;
 
 pub fn shim() -> Result<ExitCode> {
@@ -30,6 +33,8 @@ enum Generated {
     Completions { shell: clap_complete::Shell },
     /// The JSON Schema of a report
     Schema,
+    /// The JSON Schema of the snapshot in a recording
+    RecordingSchema,
     /// The manual pages of all findings, in Markdown
     Findings,
 }
@@ -42,14 +47,17 @@ impl Generate {
             Generated::Completions { shell } => {
                 clap_complete::generate(shell, &mut Cli::command(), "gpuwhy", &mut bytes)
             }
-            Generated::Schema => {
-                let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
-                bytes = (serde_json::to_string_pretty(&generator.into_root_schema_for::<Report>())? + "\n").into();
-            }
+            Generated::Schema => bytes = schema::<Report>()?,
+            Generated::RecordingSchema => bytes = schema::<Snapshot>()?,
             Generated::Findings => bytes = explain::reference().into(),
         }
         print(bytes)
     }
+}
+
+fn schema<T: JsonSchema>() -> Result<Vec<u8>> {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    Ok((serde_json::to_string_pretty(&generator.into_root_schema_for::<T>())? + "\n").into())
 }
 
 /// One page with every command, since only one is installed.

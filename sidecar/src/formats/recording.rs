@@ -35,6 +35,8 @@ pub fn to_bytes(snapshot: &Snapshot) -> serde_json::Result<Vec<u8>> {
 
 pub fn parse(bytes: &[u8]) -> Result<Snapshot, Error> {
     let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+    // `dd conv=sync` and tapes fill the last block with zeros.
+    let bytes = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(bytes.len(), |last| last + 1)];
     let damage = match serde_json::from_slice::<Recording<Snapshot>>(bytes) {
         Ok(Recording { format, version: ..=VERSION, snapshot }) if format == FORMAT => {
             let dangling = || Error::Damaged("it refers to a process or a load that it does not hold".to_owned());

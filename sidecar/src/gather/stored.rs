@@ -1,10 +1,11 @@
 //! What gpuwhy stored earlier: recordings and shim logs, alone or in folders.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
 use super::trace;
+use crate::formats::compression::Codec;
 use crate::formats::recording;
 use crate::formats::shim_log::is_log_name;
 use crate::fs::disk;
@@ -29,8 +30,8 @@ pub fn find(paths: &[String]) -> Result<Stored> {
             // Ranks come in the order of their numbers.
             files.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
             let before = stored.recordings.len() + stored.logs.len();
-            stored.recordings.extend(files.iter().filter(|file| file.ends_with(".json")).cloned());
-            stored.logs.extend(files.into_iter().filter(|file| is_log_name(file)));
+            stored.recordings.extend(files.iter().filter(|file| uncompressed_name(file).ends_with(".json")).cloned());
+            stored.logs.extend(files.into_iter().filter(|file| is_log_name(uncompressed_name(file))));
             ensure!(stored.recordings.len() + stored.logs.len() > before, "{path} holds no recording and no shim log");
         } else if is_log(path) {
             stored.logs.push(path.clone());
@@ -42,7 +43,7 @@ pub fn find(paths: &[String]) -> Result<Stored> {
 }
 
 fn is_log(path: &str) -> bool {
-    let is_named_so = || is_log_name(path) && recording(path).is_err();
+    let is_named_so = || is_log_name(uncompressed_name(path)) && recording(path).is_err();
     rank_in_name(path).is_none() && (is_named_so() || trace::read_log(path).is_ok())
 }
 
@@ -52,22 +53,34 @@ pub fn name_for_rank(rank: u32) -> String {
 
 /// A recording that cannot be read still says by its name whose it is.
 pub fn rank_in_name(path: &str) -> Option<u32> {
-    text::base_name(path).strip_prefix("rank-")?.strip_suffix(".json")?.parse().ok()
+    text::base_name(uncompressed_name(path)).strip_prefix("rank-")?.strip_suffix(".json")?.parse().ok()
 }
 
 pub fn recording(path: &str) -> Result<Snapshot> {
-    let read = || -> Result<Snapshot> {
-        let mut bytes = Vec::new();
-        match path {
-            STANDARD_INPUT => std::io::stdin().take(recording::LARGEST).read_to_end(&mut bytes)?,
-            _ => {
-                let (mut file, size) = disk::open_regular(&text::to_path(path))?;
-                ensure!(size <= recording::LARGEST, "it is larger than {} MiB", recording::LARGEST >> 20);
-                file.read_to_end(&mut bytes)?
-            }
-        };
-        ensure!(!bytes.is_empty(), "it is empty");
-        Ok(recording::parse(&bytes)?)
+    read_recording(path).with_context(|| format!("cannot read {path}"))
+}
+
+fn read_recording(path: &str) -> Result<Snapshot> {
+    let too_large = format!("it is larger than {} MiB", recording::LARGEST >> 20);
+    let mut input: Box<dyn BufRead> = if path == STANDARD_INPUT {
+        Box::new(std::io::stdin().lock())
+    } else {
+        let (file, size) = disk::open_regular(&text::to_path(path))?;
+        ensure!(size <= recording::LARGEST, too_large);
+        Box::new(BufReader::new(file))
     };
-    read().with_context(|| format!("cannot read {path}"))
+    let contents = match Codec::of(input.fill_buf()?) {
+        Some(codec) => codec.decoder(input),
+        None => input,
+    };
+    let mut bytes = Vec::new();
+    contents.take(recording::LARGEST + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= recording::LARGEST, too_large);
+    ensure!(!bytes.is_empty(), "it is empty");
+    Ok(recording::parse(&bytes)?)
+}
+
+/// "a.json" of "a.json.gz".
+fn uncompressed_name(path: &str) -> &str {
+    [".gz", ".xz", ".zst", ".bz2"].iter().find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path)
 }

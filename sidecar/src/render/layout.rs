@@ -56,7 +56,14 @@ fn corrections(made: &[String], report: &Report) -> Block {
         .filter(|it| is_left(it))
         .map(|it| format!("--fix has no safe correction for {}", it.code));
     let unchanged = made.is_empty().then(|| "--fix changed nothing".to_owned());
-    Block::Lines(made.iter().map(|change| format!("--fix {change}")).chain(unchanged).chain(left).collect())
+    Block::Lines(
+        made.iter()
+            .map(|change| format!("--fix {change}"))
+            .chain(unchanged)
+            .chain(left)
+            .chain(report.keep.iter().map(|command| format!("keep: {command}")))
+            .collect(),
+    )
 }
 
 fn detail(finding: &Finding) -> Vec<String> {

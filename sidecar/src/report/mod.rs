@@ -6,12 +6,14 @@ pub mod cluster;
 mod comparison;
 mod difference;
 mod finding;
+mod keep;
 mod live;
 mod log;
 mod machine;
 pub mod notice;
 mod probe;
 mod process;
+mod verdict;
 
 use std::collections::BTreeSet;
 
@@ -25,21 +27,11 @@ pub use self::log::Log;
 pub use self::machine::Machine;
 pub use self::probe::Probe;
 use self::process::Process;
-use crate::rules::{Code, Judgement, Severity};
+pub use self::verdict::Verdict;
+use crate::rules::{Code, Judgement};
 use crate::snapshot::Snapshot;
 
 const SCHEMA: u32 = 1;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Ok,
-    /// Nothing could be judged; `reason` says why.
-    #[default]
-    Unknown,
-    Warning,
-    Error,
-}
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Report {
@@ -49,6 +41,9 @@ pub struct Report {
     /// Why the verdict is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// How far the program got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reached: Option<String>,
     /// For many recordings: which are alike. `processes` then holds the first run of each group, and `runtimes` and
     /// `machine` are those of the largest.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +64,9 @@ pub struct Report {
     /// What `--fix` changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrections: Option<Vec<String>>,
+    /// After a `--fix` that helped: a shell command that has the same effect with no gpuwhy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<String>,
     /// From `diff`: the loads that differ, in order, then the settings. `findings` are those of the bad run alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub differences: Option<Vec<Difference>>,
@@ -98,17 +96,12 @@ impl Report {
     pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Self {
         let findings: Vec<_> = judgement.findings.iter().map(|judged| Finding::new(snapshot, judged)).collect();
         let unseen: BTreeSet<_> = snapshot.programs().filter_map(|it| it.why_files_are_unseen()).collect();
-        let reason = why_unknown(snapshot, judgement).or_else(|| snapshot.lost.first().cloned());
-        let verdict = match findings.iter().map(|finding| finding.severity).max() {
-            Some(Severity::Error) => Verdict::Error,
-            Some(Severity::Warning) => Verdict::Warning,
-            _ if reason.is_some() => Verdict::Unknown,
-            _ => Verdict::Ok,
-        };
+        let (verdict, reason) = verdict::of(snapshot, judgement);
         Self {
             schema: SCHEMA,
             verdict,
-            reason: reason.filter(|_| verdict == Verdict::Unknown),
+            reason,
+            reached: verdict::reached(snapshot),
             cluster: None,
             findings,
             not_checked: judgement
@@ -121,6 +114,7 @@ impl Report {
             runtimes: comparison::all(snapshot),
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),
+            keep: snapshot.keep.as_ref().and_then(|keep| keep::command(keep, snapshot, judgement)),
             differences: None,
             corrected: None,
             logs: snapshot.transcripts.iter().map(Log::new).collect(),
@@ -136,32 +130,5 @@ impl Report {
         let mut report = Self { differences: Some(difference::all(good.0, bad)), ..Self::new(bad, &judgement) };
         report.machine.remarks.extend(shared);
         report
-    }
-}
-
-fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
-    const UNTRACED_CHILDREN: &str =
-        "a child that is static, set-uid or started with a cleared environment is not traced";
-    if !snapshot.transcripts.is_empty() {
-        return crate::rules::progress::why_gpu_not_seen(snapshot);
-    }
-    if snapshot.installed.is_some() {
-        return snapshot.setups.is_empty().then(|| "there is no AMD or NVIDIA hardware or software here".to_owned());
-    }
-    if snapshot.processes.is_empty() {
-        let first_gap =
-            snapshot.lost.first().or(snapshot.gaps.first()).map_or("there was nothing to judge", String::as_str);
-        return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| first_gap.to_owned());
-    }
-    if let Some(process) = snapshot.programs().find(|it| it.live.is_some() && it.runtimes().next().is_none()) {
-        let not_yet = format!("{} has no GPU runtime loaded; only gpuwhy run shows one that failed", process.label());
-        return Some(process.why_hidden().map_or(not_yet, str::to_owned));
-    }
-    let sought =
-        snapshot.programs().flat_map(|it| &it.loads).filter_map(|load| load.family()).any(|it| it.is_runtime());
-    match snapshot.programs().any(|process| process.runtimes().next().is_some()) {
-        true => None,
-        false if sought => Some("the program looked for a GPU runtime, and loaded none".to_owned()),
-        false => Some(format!("no traced process asked for a GPU runtime; {UNTRACED_CHILDREN}")),
     }
 }

@@ -10,9 +10,12 @@ mod failure;
 mod file;
 mod host;
 mod id;
+pub mod keep;
 pub mod package;
 mod process;
 mod setup;
+pub mod stack;
+pub mod start;
 mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -70,6 +73,7 @@ pub struct Snapshot {
     pub packages: Option<package::Packages>,
     /// What `--fix` changed, when it was asked for.
     pub corrections: Option<Vec<String>>,
+    pub keep: Option<keep::Keep>,
     /// The package that installed a file, by its real path.
     pub owners: BTreeMap<String, String>,
     /// The callers in findings that were written in Rust.

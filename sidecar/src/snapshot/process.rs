@@ -1,10 +1,13 @@
 //! One program image, and every library that it asked for.
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::stack::Stack;
+use super::start::RuntimeStart;
 use super::{Env, Fact, Failure, File, Found, LoadId, Lookup, Nature, ProcessId, is_default};
 use crate::text::base_name;
 use crate::vendors::Family;
@@ -30,6 +33,8 @@ pub struct Process {
     pub env_changes: Vec<(LoadId, Env)>,
     pub loads: Vec<Load>,
     pub driver_start: Option<DriverStart>,
+    /// `None` where starts could not be seen, as in recordings of the first release.
+    pub starts: Option<Vec<RuntimeStart>>,
     /// A function that the process needs and no library has. Lazy binding kills it at the first call.
     pub unbound: Option<Failure>,
     /// Other GPU libraries in the folders of those that it loaded.
@@ -168,6 +173,8 @@ pub struct Load {
     /// Whether `--fix` would have changed this load. `None` in recordings that do not say.
     #[serde(skip_serializing_if = "is_default")]
     pub correctable: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stack: Option<Box<Stack>>,
 }
 
 impl Load {
@@ -182,6 +189,11 @@ impl Load {
             Some(found) => found.file.family(),
             None => self.failure.as_ref().and_then(|failure| failure.family).or_else(|| Family::named(&self.requested)),
         }
+    }
+
+    /// For a request by an unversioned name: the file that the SONAME would have got.
+    pub fn found_by_soname(&self) -> Option<&Found> {
+        self.by_soname.as_deref()?.as_ref().ok()
     }
 
     pub fn has_flag(&self, flag: i32) -> bool {
@@ -236,6 +248,11 @@ impl Process {
         mapped.filter_map(|(id, load)| Some(Mapping { id, load, found: load.found.as_ref()? }))
     }
 
+    /// The GPU libraries that it mapped, each once.
+    pub fn families(&self) -> BTreeSet<Family> {
+        self.mappings().filter_map(|mapping| mapping.found.file.family()).collect()
+    }
+
     pub fn mappings_of(&self, family: Family) -> impl Iterator<Item = Mapping<'_>> {
         self.mappings().filter(move |mapping| mapping.found.file.family() == Some(family))
     }
@@ -243,6 +260,20 @@ impl Process {
     /// The copies of a library that are not stubs.
     pub fn copies_of(&self, family: Family) -> impl Iterator<Item = Mapping<'_>> {
         self.mappings_of(family).filter(|mapping| !mapping.found.file.is_stub())
+    }
+
+    /// Each start of a runtime that was seen: the copy, and the moment.
+    pub fn started_copies(&self) -> Vec<(LoadId, LoadId)> {
+        match &self.starts {
+            Some(starts) => starts.iter().map(|start| (start.copy, start.after)).collect(),
+            None => self.driver_start.iter().map(|start| (start.copy, start.after)).collect(),
+        }
+    }
+
+    /// The copy that was started, or else the first.
+    pub fn copy_in_use(&self, family: Family) -> Option<Mapping<'_>> {
+        let started = self.started_copies();
+        self.copies_of(family).min_by_key(|copy| started.iter().all(|(id, _)| *id != copy.id))
     }
 
     /// Whether it loaded a GPU library, or tried to.

@@ -1,26 +1,38 @@
-//! Rules about what a process asked for and what it got.
+//! For the checks of what a process asked for and what it got.
 
 use crate::rules::{Finding, Outcome};
+use crate::snapshot::LoadId;
 use crate::snapshot::{Mapping, Process, Snapshot};
 use crate::text::base_name;
 use crate::vendors::nvidia;
 
+/// Judges each process that is the user's, and ties the findings to it.
 pub fn each_program<O>(snapshot: &Snapshot, judge: impl Fn(&Process) -> O) -> Vec<Outcome>
 where
     O: IntoIterator<Item = Outcome>,
 {
-    let programs = snapshot.numbered_programs();
-    let place = |index| move |outcome: Outcome| outcome.map(|finding| Finding { process: Some(index), ..finding });
-    let hidden = snapshot.programs().filter_map(Process::why_hidden).map(Outcome::not_checked);
-    programs.flat_map(|(index, process)| judge(process).into_iter().map(place(index))).chain(hidden).collect()
+    let mut outcomes = Vec::new();
+    for (id, process) in snapshot.numbered_programs() {
+        for outcome in judge(process) {
+            outcomes.push(outcome.map(|finding| Finding { process: Some(id), ..finding }));
+        }
+        outcomes.extend(process.why_hidden().map(Outcome::not_checked));
+    }
+    outcomes
 }
 
 /// On WSL every `libcuda` is a small forwarder, so a stub or a second copy cannot be told from it.
-pub fn unless_wsl(snapshot: &Snapshot, judge: impl FnOnce() -> Outcome) -> Outcome {
-    match snapshot.host.as_ref().is_some_and(|host| host.wsl) {
-        true => Outcome::not_checked("on WSL the CUDA driver's files are forwarders, which look like stubs and copies"),
-        false => judge(),
+pub fn unless_wsl(snapshot: &Snapshot, outcome: Outcome) -> Outcome {
+    if snapshot.host.as_ref().is_some_and(|host| host.wsl) {
+        return Outcome::not_checked("on WSL the CUDA driver's files are forwarders, which look like stubs and copies");
     }
+    outcome
+}
+
+/// The first later request that got the file of `mapping` again, under a name that `is_telling`.
+pub fn reopening(process: &Process, mapping: &Mapping, is_telling: impl Fn(&str) -> bool) -> Option<LoadId> {
+    let mut later = process.numbered_loads().filter(|(id, _)| *id > mapping.id);
+    later.find(|(_, load)| load.mapping == Some(mapping.id) && is_telling(load.name())).map(|(id, _)| id)
 }
 
 /// Whether cuda-gdb's back end mistakes this later mapping for the driver in use.

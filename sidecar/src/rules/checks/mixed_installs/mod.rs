@@ -1,10 +1,12 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::process::each_program;
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{File, Mapping, Process, Snapshot};
 use crate::text::dir_name;
-use crate::vendors::families::{Suite, TABLE};
+use crate::vendors::families::Suite;
 use crate::vendors::{amd, major_minor, numbers};
 
 pub const RULE: Rule = Rule {
@@ -17,26 +19,35 @@ pub const RULE: Rule = Rule {
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     each_program(snapshot, |process| {
-        [Suite::Rocm, Suite::Driver, Suite::Cublas]
-            .into_iter()
-            .filter_map(|suite| judge(process, suite))
-            .collect::<Vec<_>>()
+        let suites = [Suite::Rocm, Suite::Driver, Suite::Cublas];
+        Vec::from_iter(suites.into_iter().filter_map(|suite| judge_suite(process, suite)))
     })
 }
 
-fn judge(process: &Process, suite: Suite) -> Option<Outcome> {
-    let in_use = |copy: &Mapping| process.driver_start.is_some_and(|start| start.copy == copy.id);
-    let families = TABLE.iter().filter(|row| row.suite == Some(suite)).map(|row| row.family);
-    let members: Vec<_> = families.filter_map(|it| process.copies_of(it).min_by_key(|copy| !in_use(copy))).collect();
-    let mut pairs =
-        members.iter().enumerate().flat_map(|(at, one)| members[at + 1..].iter().map(move |other| (one, other)));
-    (members.len() > 1).then(|| pairs.find_map(|(one, other)| mixed(process, suite, one, other)).into())
+fn judge_suite(process: &Process, suite: Suite) -> Option<Outcome> {
+    let members = members_in_use(process, suite);
+    for (position, one) in members.iter().enumerate() {
+        for other in &members[position + 1..] {
+            if let Some(finding) = mixed(process, suite, one, other) {
+                return Some(finding.into());
+            }
+        }
+    }
+    (members.len() > 1).then_some(Outcome::Pass)
+}
+
+/// One copy of each library of the suite: the one that was started, or else the first.
+fn members_in_use(process: &Process, suite: Suite) -> Vec<Mapping<'_>> {
+    let families = process.families().into_iter().filter(|family| family.traits().suite == Some(suite));
+    families.filter_map(|family| process.copy_in_use(family)).collect()
 }
 
 fn mixed(process: &Process, suite: Suite, one: &Mapping, other: &Mapping) -> Option<Finding> {
-    let (first, second) = (&one.found.file, &other.found.file);
+    let files = [&one.found.file, &other.found.file];
+    let [first, second] = files;
+    let [first_dir, second_dir] = files.map(|file| dir_name(&file.real_path));
     // Distributions build one folder's libraries to work together, whatever their releases.
-    if dir_name(&first.real_path) == dir_name(&second.real_path) {
+    if first_dir == second_dir {
         return None;
     }
     let displaced = passed_over(process, first, second).or_else(|| passed_over(process, second, first));
@@ -44,22 +55,17 @@ fn mixed(process: &Process, suite: Suite, one: &Mapping, other: &Mapping) -> Opt
         return None;
     }
     let severity = if suite == Suite::Driver { Severity::Error } else { Severity::Warning };
-    let (first_title, second_title) = (first.family()?.title(), second.family()?.title());
-    let version = |file: &File| file.version().map(|version| format!("{} is version {version}", file.real_path));
-    let summary =
-        format!("the {first_title} and the {second_title} come from different installs, and must be of one release");
-    Some(
-        Finding::new(severity, summary)
-            .mapping(one, "")
-            .mapping(other, "")
-            .any_evidence([first, second].into_iter().filter_map(version))
-            .any_evidence(displaced.map(|file| format!("{} was passed over", file.real_path)))
-            .fix(format!(
-                "take both from {} or both from {}: drop the search path entry or the request that mixes them",
-                dir_name(&first.real_path),
-                dir_name(&second.real_path)
-            )),
-    )
+    let libraries = format!("the {} and the {}", first.title()?, second.title()?);
+    let summary = format!("{libraries} come from different installs, and must be of one release");
+    let mut finding = Finding::new(severity, summary).mapping(one, "").mapping(other, "");
+    for file in files {
+        finding =
+            finding.any_evidence(file.version().map(|version| format!("{} is version {version}", file.real_path)));
+    }
+    let fix = format!(
+        "take both from {first_dir} or both from {second_dir}: drop the search path entry or the request that mixes them"
+    );
+    Some(finding.any_evidence(displaced.map(|file| format!("{} was passed over", file.real_path))).fix(fix))
 }
 
 /// `None` when the files do not say.
@@ -79,8 +85,14 @@ fn differ_in_release(suite: Suite, first: &File, second: &File) -> Option<bool> 
 
 /// The build of `loaded` that is installed beside `anchor`, when that is another one.
 fn passed_over<'a>(process: &'a Process, anchor: &File, loaded: &File) -> Option<&'a File> {
-    let beside = process.neighbours.iter().filter(|file| dir_name(&file.real_path) == dir_name(&anchor.real_path));
-    let siblings: Vec<_> =
-        beside.filter(|it| it.family() == loaded.family() && it.is_interchangeable_with(loaded)).collect();
-    siblings.first().copied().filter(|_| !siblings.iter().any(|sibling| sibling.is_same_build(loaded)))
+    let is_sibling = |file: &&File| {
+        dir_name(&file.real_path) == dir_name(&anchor.real_path)
+            && file.family() == loaded.family()
+            && file.is_interchangeable_with(loaded)
+    };
+    let mut siblings = process.neighbours.iter().filter(is_sibling);
+    if siblings.clone().any(|sibling| sibling.is_same_build(loaded)) {
+        return None;
+    }
+    siblings.next()
 }

@@ -1,11 +1,14 @@
 mod log;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
 
 use crate::rules::Code;
 use crate::rules::common::process::{caller_name, each_program, misleads_backend, unless_wsl};
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity};
 use crate::snapshot::{Basis, File, Mapping, Nature, Process, Snapshot};
 use crate::vendors::Family;
-use crate::vendors::families::TABLE;
 
 pub const RULE: Rule = Rule {
     layer: Layer::Loader,
@@ -15,51 +18,85 @@ pub const RULE: Rule = Rule {
     explains: &[Code::UnversionedName, Code::MixedInstalls, Code::DebuggerVersionMismatch],
 };
 
-fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_program(snapshot, |process| {
-        let judge = |family| {
-            let copies = process.copies_of(family).filter(|copy| copy.found.file.nature() != Some(Nature::Layer));
-            let copies: Vec<_> = copies.collect();
-            let outcome = || {
-                let pairs = copies.iter().filter_map(|second| {
-                    let first = copies.iter().find(|it| it.id < second.id && it.is_mapped_at(second.id))?;
-                    twice(process, family, first, second)
-                });
-                Outcome::from(pairs.min_by_key(|finding| std::cmp::Reverse(finding.severity)))
-            };
-            (!copies.is_empty())
-                .then(|| if family == Family::CudaDriver { unless_wsl(snapshot, outcome) } else { outcome() })
-        };
-        TABLE.iter().filter_map(|row| judge(row.family)).collect::<Vec<_>>()
-    })
+/// Two copies of one library that were mapped at the same time.
+struct Pair<'a> {
+    family: Family,
+    first: Mapping<'a>,
+    second: Mapping<'a>,
 }
 
-fn twice(process: &Process, family: Family, first: &Mapping, second: &Mapping) -> Option<Finding> {
+fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    each_program(snapshot, |process| judge_process(snapshot, process))
+}
+
+fn judge_process(snapshot: &Snapshot, process: &Process) -> Vec<Outcome> {
+    let mut outcomes = Vec::new();
+    for family in process.families() {
+        let copies = process.copies_of(family).filter(|copy| copy.found.file.nature() != Some(Nature::Layer));
+        let copies: Vec<_> = copies.collect();
+        if copies.is_empty() {
+            continue;
+        }
+        let findings = overlapping(family, &copies).into_iter().filter_map(|pair| judge_pair(process, &pair));
+        let gravest = findings.min_by_key(|finding| Reverse(finding.severity)).into();
+        outcomes.push(if family == Family::CudaDriver { unless_wsl(snapshot, gravest) } else { gravest });
+    }
+    outcomes
+}
+
+/// Each copy, with the oldest one that was still mapped when it came.
+fn overlapping<'a>(family: Family, copies: &[Mapping<'a>]) -> Vec<Pair<'a>> {
+    let mut pairs = Vec::new();
+    let mut mapped: Vec<Mapping> = Vec::new();
+    for &second in copies {
+        mapped.retain(|earlier| earlier.is_mapped_at(second.id));
+        pairs.extend(mapped.first().map(|&first| Pair { family, first, second }));
+        mapped.push(second);
+    }
+    pairs
+}
+
+fn judge_pair(process: &Process, pair: &Pair) -> Option<Finding> {
+    let Pair { family, first, second } = pair;
     let (severity, effect) = match family {
         Family::CudaDriver => effect_on_cuda_gdb(process, first, second),
-        _ => effect(family, first, second)?,
+        _ => effect(*family, first, second)?,
     };
-    let (first_label, second_label) = match family {
-        _ if process.basis == Basis::Maps => ("one copy", "another copy"),
-        Family::CudaDriver if process.driver_start.is_some_and(|start| start.copy == second.id) => ("hooked", "used"),
-        Family::CudaDriver => ("hooked", "second copy"),
-        _ => ("first copy", "second copy"),
-    };
-    let (one, other) = (&first.found.file, &second.found.file);
-    let name = one.soname.as_deref().unwrap_or(&first.found.path);
-    let interchangeable = one.is_interchangeable_with(other);
-    let caller = caller_name(second);
-    let stayed = first.load.closed.then(|| format!("{} was closed, but the close did not unload it", first.found.path));
-    let finding = Finding::new(severity, format!("two copies of the {} are loaded; {effect}", family.title()))
+    let [first_label, second_label] = labels(process, pair);
+    let mut finding = Finding::new(severity, format!("two copies of the {} are loaded; {effect}", family.title()))
         .mapping(first, first_label)
         .mapping(second, second_label)
-        .any_evidence([describe(one), describe(other)].into_iter().chain(stayed));
-    Some(match interchangeable && second.load.is_at_run_time() && second.load.name() != name {
-        true => finding
-            .fix(format!("make {caller} open \"{name}\", or remove {}", second.found.path))
-            .remedy(second.id, Remedy::AskFor(name.to_owned())),
-        false => finding.fix(format!("keep one install: give {caller} {}, or the reverse", first.found.path)),
-    })
+        .evidence(describe(&first.found.file))
+        .evidence(describe(&second.found.file));
+    if first.load.closed {
+        finding = finding.evidence(format!("{} was closed, but the close did not unload it", first.found.path));
+    }
+    Some(advise(finding, pair))
+}
+
+fn labels(process: &Process, pair: &Pair) -> [&'static str; 2] {
+    let is_second_in_use = process.driver_start.is_some_and(|start| start.copy == pair.second.id);
+    match pair.family {
+        _ if process.basis == Basis::Maps => ["one copy", "another copy"],
+        Family::CudaDriver if is_second_in_use => ["hooked", "used"],
+        Family::CudaDriver => ["hooked", "second copy"],
+        _ => ["first copy", "second copy"],
+    }
+}
+
+/// A request for the first copy's SONAME gets that copy, so the second caller can often just ask for that.
+fn advise(finding: Finding, Pair { first, second, .. }: &Pair) -> Finding {
+    let name = first.found.file.soname.as_deref().unwrap_or(&first.found.path);
+    let caller = caller_name(second);
+    let can_ask_for_first = first.found.file.is_interchangeable_with(&second.found.file)
+        && second.load.is_at_run_time()
+        && second.load.name() != name;
+    if !can_ask_for_first {
+        return finding.fix(format!("keep one install: give {caller} {}, or the reverse", first.found.path));
+    }
+    finding
+        .fix(format!("make {caller} open \"{name}\", and not {}", second.found.path))
+        .remedy(second.id, Remedy::AskFor(name.to_owned()))
 }
 
 fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (Severity, &'static str) {

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::Code;
 use crate::rules::common::process::{caller_name, each_program};

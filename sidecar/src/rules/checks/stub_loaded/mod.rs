@@ -1,8 +1,10 @@
 mod log;
 mod package;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::Code;
-use crate::rules::common::process::{caller_name, each_program, misleads_backend, unless_wsl};
+use crate::rules::common::process::{caller_name, each_program, misleads_backend, reopening, unless_wsl};
 use crate::rules::{Finding, Layer, Outcome, Remedy, Rule};
 use crate::snapshot::{Found, Mapping, Nature, Process, Snapshot, Via};
 use crate::text::base_name;
@@ -20,70 +22,79 @@ pub const WHAT_A_STUB_DOES: &str =
     "a stub is only for linking: every call returns error 34, and cuda-gdb finds no driver";
 
 fn in_programs(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_program(snapshot, |process| {
-        let drivers: Vec<_> = process.mappings_of(Family::CudaDriver).collect();
-        let has = |nature| drivers.iter().find(|driver| driver.found.file.nature() == Some(nature));
-        let judge = || match (has(Nature::Stub), has(Nature::Unread)) {
-            (Some(stub), _) => stub_in(process, stub).into(),
-            (None, Some(unread)) => Outcome::not_checked(format!("{} cannot be read", unread.found.path)),
-            (None, None) => Outcome::Pass,
-        };
-        (!drivers.is_empty()).then(|| unless_wsl(snapshot, judge))
-    })
+    each_program(snapshot, |process| Some(unless_wsl(snapshot, judge_process(process)?)))
+}
+
+fn judge_process(process: &Process) -> Option<Outcome> {
+    let drivers: Vec<_> = process.mappings_of(Family::CudaDriver).collect();
+    let first_of = |nature| drivers.iter().find(|driver| driver.found.file.nature() == Some(nature));
+    if let Some(stub) = first_of(Nature::Stub) {
+        return Some(stub_in(process, stub).into());
+    }
+    if let Some(unread) = first_of(Nature::Unread) {
+        return Some(Outcome::not_checked(format!("{} cannot be read", unread.found.path)));
+    }
+    drivers.first().map(|_| Outcome::Pass)
 }
 
 fn stub_in(process: &Process, stub: &Mapping) -> Finding {
     let real = process.copies_of(Family::CudaDriver).next();
-    let finding = match (&real, process.driver_start) {
-        (None, _) => {
-            Finding::error("the program got CUDA's link stub in place of the driver").evidence(WHAT_A_STUB_DOES)
-        }
-        (Some(_), None) => Finding::warning("CUDA's link stub is loaded beside the driver, and no cuInit was seen"),
-        (Some(real), Some(start)) if (real.id..start.after).contains(&stub.id) && stub.is_mapped_at(start.after) => {
-            let what = "CUDA's link stub was loaded after the driver and before cuInit";
-            match misleads_backend(stub) {
-                true => Finding::error(format!("{what}, which crashes cuda-gdb's back end")),
-                false => {
-                    Finding::warning(format!("{what}; cuda-gdb works only because the file is not named libcuda.so"))
-                }
-            }
-        }
-        (Some(_), Some(_)) => Finding::note("CUDA's link stub is loaded, but cuInit ran in the real driver"),
+    let mut finding = match &real {
+        Some(real) => beside_the_driver(process, stub, real).load(real.id, "real driver"),
+        None => Finding::error("the program got CUDA's link stub in place of the driver").evidence(WHAT_A_STUB_DOES),
     };
-    let mut finding = finding.mapping(stub, "stub");
-    let mut later = process.numbered_loads().skip(stub.id.0 + 1);
-    if let Some((index, _)) = later.find(|(_, load)| load.mapping == Some(stub.id) && load.name() != stub.load.name()) {
-        finding = finding.load(index, "the stub answers to this name too");
+    finding = finding.mapping(stub, "stub");
+    if let Some(id) = reopening(process, stub, |name| name != stub.load.name()) {
+        finding = finding.load(id, "the stub answers to this name too");
     }
-    if let Some(real) = &real {
-        finding = finding.load(real.id, "real driver");
+
+    let by_soname = stub.load.found_by_soname().filter(|copy| !copy.file.is_stub());
+    if let Some(lost) = stub.load.lost.iter().find(|copy| !copy.file.is_stub()).or(by_soname) {
+        finding = finding.evidence(format!("the real driver lost: {} ({})", lost.path, lost.via));
     }
-    let by_soname =
-        stub.load.by_soname.as_deref().and_then(|lookup| lookup.as_ref().ok()).filter(|it| !it.file.is_stub());
-    let lost = stub.load.lost.iter().find(|copy| !copy.file.is_stub()).or(by_soname);
-    finding = finding.any_evidence(lost.map(|copy| format!("the real driver lost: {} ({})", copy.path, copy.via)));
+    let is_the_names_fault = stub.load.is_at_run_time() && (by_soname.is_some() || stub.found.via == Via::Path);
+    if !is_the_names_fault {
+        return finding.fix(removal(stub.found));
+    }
     let soname = Vendor::Nvidia.runtime_name();
-    match stub.load.is_at_run_time() && (by_soname.is_some() || stub.found.via == Via::Path) {
-        true => finding
-            .fix(format!("make {} open \"{soname}\", not \"{}\"", caller_name(stub), stub.load.name()))
-            .remedy(stub.id, Remedy::AskFor(soname.to_owned())),
-        false => finding.fix(removal(stub.found)),
+    finding
+        .fix(format!("make {} open \"{soname}\", not \"{}\"", caller_name(stub), stub.load.name()))
+        .remedy(stub.id, Remedy::AskFor(soname.to_owned()))
+}
+
+fn beside_the_driver(process: &Process, stub: &Mapping, real: &Mapping) -> Finding {
+    let Some(start) = process.driver_start else {
+        return Finding::warning("CUDA's link stub is loaded beside the driver, and no cuInit was seen");
+    };
+    let came_between = (real.id..start.after).contains(&stub.id) && stub.is_mapped_at(start.after);
+    let what = "CUDA's link stub was loaded after the driver and before cuInit";
+    if !came_between {
+        Finding::note("CUDA's link stub is loaded, but cuInit ran in the real driver")
+    } else if misleads_backend(stub) {
+        Finding::error(format!("{what}, which crashes cuda-gdb's back end"))
+    } else {
+        Finding::warning(format!("{what}; cuda-gdb works only because the file is not named libcuda.so"))
     }
 }
 
 /// What any program would get, for `doctor`.
 fn on_the_search_path(snapshot: &Snapshot) -> Vec<Outcome> {
-    let setups = snapshot.setups.iter().filter(|setup| setup.process.is_none());
-    let drivers = setups.filter_map(|setup| setup.helper_driver.as_ref()?.as_ref().ok());
-    let stub = |found: &Found| {
-        Finding::error(format!("programs get CUDA's link stub for {}", base_name(&found.path)))
-            .evidence(format!("{} is found by {}", found.path, found.via))
-            .evidence(WHAT_A_STUB_DOES)
-            .fix(removal(found))
-            .file(&found.file.real_path)
-            .vendor(Vendor::Nvidia)
-    };
-    drivers.map(|found| unless_wsl(snapshot, || found.file.is_stub().then(|| stub(found)).into())).collect()
+    let mut outcomes = Vec::new();
+    for setup in snapshot.setups.iter().filter(|setup| setup.process.is_none()) {
+        let Some(Ok(driver)) = &setup.helper_driver else { continue };
+        let finding = driver.file.is_stub().then(|| stub_for_all(driver));
+        outcomes.push(unless_wsl(snapshot, finding.into()));
+    }
+    outcomes
+}
+
+fn stub_for_all(stub: &Found) -> Finding {
+    Finding::error(format!("programs get CUDA's link stub for {}", base_name(&stub.path)))
+        .evidence(format!("{} is found by {}", stub.path, stub.via))
+        .evidence(WHAT_A_STUB_DOES)
+        .fix(removal(stub))
+        .file(&stub.file.real_path)
+        .vendor(Vendor::Nvidia)
 }
 
 fn removal(stub: &Found) -> String {
