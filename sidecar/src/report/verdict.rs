@@ -37,6 +37,9 @@ pub fn reached(_snapshot: &Snapshot) -> Option<String> {
 fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
     const UNTRACED_CHILDREN: &str =
         "a child that is static, set-uid or started with a cleared environment is not traced";
+    if snapshot.probe.is_none() && !snapshot.transcripts.is_empty() {
+        return super::log::why_unknown(snapshot);
+    }
     if !snapshot.transcripts.is_empty() {
         return crate::rules::progress::why_gpu_not_seen(snapshot);
     }

@@ -35,6 +35,9 @@ pub struct Process {
     pub driver_start: Option<DriverStart>,
     /// `None` where starts could not be seen, as in recordings of the first release.
     pub starts: Option<Vec<RuntimeStart>>,
+    pub open_request: Option<OpenRequest>,
+    /// The loads that mapped a copy of LLVM. They are looked for only in a process that crashed.
+    pub llvm_copies: Vec<LoadId>,
     /// A function that the process needs and no library has. Lazy binding kills it at the first call.
     pub unbound: Option<Failure>,
     /// Other GPU libraries in the folders of those that it loaded.
@@ -103,6 +106,15 @@ pub struct DriverStart {
     pub copy: LoadId,
     /// How many loads came before.
     pub after: LoadId,
+}
+
+/// The innermost request that had not been seen to return when the log ended.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OpenRequest {
+    pub load: LoadId,
+    /// The last library of that request whose constructors were seen to begin. Those of the library that was asked
+    /// for run last, so any other shows that the request never returned.
+    pub initialising: Option<LoadId>,
 }
 
 /// What only a running process shows.

@@ -2,6 +2,7 @@
 
 pub mod amd;
 pub mod families;
+pub mod libraries;
 pub mod messages;
 pub mod nvidia;
 pub mod packaging;

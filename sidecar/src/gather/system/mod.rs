@@ -2,6 +2,7 @@
 
 pub mod debugger;
 pub mod device_code;
+pub mod environments;
 pub mod host;
 pub mod installs;
 pub mod loader;

@@ -1,13 +1,15 @@
 //! One folder for each finding code: its checks for runs, packages and logs, its manual page and its tests.
 
+pub mod symptom;
+
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
+use self::symptom::Symptom;
 use super::finding::{Layer, Outcome};
 use crate::snapshot::Snapshot;
-use crate::vendors::messages::Message;
 
 /// Makes each line a variant of [`Code`], a module, and the link from the one to the other's `RULE`.
 macro_rules! codes {
@@ -78,7 +80,7 @@ pub struct Rule {
     pub page: &'static str,
     pub checks: &'static [Check],
     /// What tools and programs print when they meet this fault.
-    pub messages: &'static [Message],
+    pub messages: &'static [Symptom],
     /// The codes whose findings fold under this one's when both are about the same thing.
     pub explains: &'static [Code],
 }

@@ -1,17 +1,10 @@
-mod log;
-
 use crate::rules::common::process::each_program;
 use crate::rules::{Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Basis, Mapping, Process, Role, Snapshot};
 use crate::vendors::Vendor;
 
-pub const RULE: Rule = Rule {
-    layer: Layer::Loader,
-    page: include_str!("page.md"),
-    checks: &[check],
-    messages: log::MESSAGES,
-    explains: &[],
-};
+pub const RULE: Rule =
+    Rule { layer: Layer::Loader, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     let judge_for = |vendor: Vendor| {

@@ -1,4 +1,3 @@
-mod log;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +11,7 @@ pub const RULE: Rule = Rule {
     layer: Layer::Loader,
     page: include_str!("page.md"),
     checks: &[check],
-    messages: log::MESSAGES,
+    messages: &[],
     explains: &[Code::UnversionedName],
 };
 

@@ -1,4 +1,3 @@
-mod log;
 mod package;
 #[cfg(test)]
 mod tests;
@@ -15,7 +14,7 @@ pub const RULE: Rule = Rule {
     layer: Layer::Loader,
     page: include_str!("page.md"),
     checks: &[check, package::check],
-    messages: log::MESSAGES,
+    messages: &[],
     explains: &[],
 };
 
