@@ -12,7 +12,6 @@ once rocm-debian13 debian trixie "librocm-dbgapi0=5.7.1-2 libhsa-runtime64-1=6.1
 once rocr-5.2.3 debian bookworm "libhsa-runtime64-1=5.2.3-3 libhsa-runtime-dev=5.2.3-3 libhsakmt1=5.2.3+dfsg-1 \
     rocminfo=5.2.3-2"
 once rocr-6.3.3 conda rocr-runtime=6.3.3
-once rocr-6.3.3-archive conda_archive rocr-runtime=6.3.3
 once hip-6.3.3 conda hip-runtime-amd=6.3.3 --no-deps
 
 # The lab is built again when its sources change.

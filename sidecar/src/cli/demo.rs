@@ -24,7 +24,8 @@ pub struct Demo {
 
 impl Demo {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
-        let (demo, options) = (launch::demo::unpack()?, &self.options);
+        let demo = launch::demo::unpack()?;
+        let options = &self.options;
         let machine =
             Machine::new(options.root.as_deref(), options.common.debugger.as_deref().or(Some(&demo.debugger)))?;
         let mut output = Output::open(&options.common, Stream::Output, &[], verbose)?;
@@ -33,7 +34,8 @@ impl Demo {
             let (mut snapshot, _) = launch::traced(&machine, &demo.command, fix)?;
             // The stand-ins need nothing from this machine, so its own GPUs and tracers are beside the point.
             if options.root.is_none() {
-                (snapshot.setups, snapshot.host) = (Vec::new(), None);
+                snapshot.setups.clear();
+                snapshot.host = None;
             }
             snapshot.processes.iter_mut().for_each(|process| process.env.clear());
             pipeline.stored(&snapshot)

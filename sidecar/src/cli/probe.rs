@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
+use serde::Serialize;
 
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
-use crate::launch::probe::{Interrupted, Request, dbgapi};
+use crate::launch::probe::{Interrupted, Request, answer, ask};
 use crate::snapshot::Ending;
 use crate::{launch, text};
 
@@ -61,15 +62,29 @@ impl Probe {
     }
 }
 
-/// For `probe`: load a librocm-dbgapi, and print its version and targets
+/// In a child of gpuwhy: load a librocm-dbgapi, and print its version, its targets and the runtimes that it accepts
 #[derive(Args)]
 pub struct AskDbgapi {
+    /// Load an HSA runtime instead, and print its r_version
+    #[arg(long)]
+    runtime: bool,
     #[arg(value_parser = any_text())]
     path: String,
 }
 
 impl AskDbgapi {
     pub fn execute(self) -> Result<ExitCode> {
-        output::print(format!("\n{}\n", serde_json::to_string(&dbgapi::answer(&self.path)?)?))
+        if self.runtime {
+            tell(&answer::r_version_of_runtime(&self.path)?)?;
+        } else {
+            answer::question_dbgapi(&self.path, tell)?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The library may have left a line of its own unfinished.
+fn tell(answer: &impl Serialize) -> Result<()> {
+    output::print(format!("\n{}{}\n", ask::ANSWER_MARK, serde_json::to_string(answer)?))?;
+    Ok(())
 }

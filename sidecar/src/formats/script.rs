@@ -2,13 +2,29 @@
 
 use std::collections::HashMap;
 
-use crate::text::dir_name;
+use crate::text::{base_name, dir_name};
 
 const LONGEST_VALUE: usize = 16 << 10;
+const SEPARATORS: [&str; 6] = [";", "&&", "||", "then", "else", "do"];
+/// Words that may stand before a command's assignments and program.
+const PREFIXES: [&str; 5] = ["exec", "export", "env", "local", "readonly"];
+/// As they are once their quotes are gone.
+const ALL_ARGUMENTS: [&str; 6] = ["$@", "${@}", "$*", "${*}", "${1+$@}", "${@:1}"];
 
 /// The program on a script's `#!` line.
 pub fn interpreter(script: &str) -> Option<&str> {
     script.strip_prefix("#!")?.lines().next()?.split_whitespace().next()
+}
+
+/// The Python that runs a script. Where its path does not fit a `#!` line, pip starts it from a line that is a command
+/// to the shell and a string to Python.
+pub fn python_of(script: &str) -> Option<&str> {
+    let mut lines = script.lines();
+    let first = lines.next()?.strip_prefix("#!")?;
+    if let Some(command) = lines.next().and_then(|line| line.strip_prefix("'''exec' ")) {
+        return Some(command.split(" \"$0\"").next()?.trim_matches(['"', '\'']));
+    }
+    first.split_whitespace().take(2).find(|word| base_name(word).starts_with("python"))
 }
 
 /// What a wrapper does.
@@ -22,31 +38,31 @@ pub struct Wrapper {
 
 pub fn read_wrapper(script: &str, path: &str, library_path: &str) -> Wrapper {
     let mut variables = HashMap::from([("LD_LIBRARY_PATH".to_owned(), library_path.to_owned())]);
-    let mut wrapper = Wrapper::default();
+    let mut targets = Vec::new();
     for line in script.replace("\\\n", " ").lines().map(str::trim).filter(|line| !line.starts_with('#')) {
-        let passes_arguments = ["$@", "${@}", "$*"].iter().any(|all| line.contains(all));
-        for command in words(line).split(|word| [";", "&&", "||", "then", "else", "do"].contains(&word.as_str())) {
-            let mut rest = command
-                .iter()
-                .map(String::as_str)
-                .filter(|word| !["exec", "export", "env", "local", "readonly"].contains(word));
-            while let Some(word) = rest.next() {
-                let value = |text| expand(text, &variables, path);
-                match word.split_once('=').filter(|(name, _)| is_name(name)) {
-                    Some((name, text)) => _ = variables.insert(name.to_owned(), value(text)),
-                    None if word == "-a" => _ = rest.next(),
-                    None => {
-                        let takes_them =
-                            passes_arguments && command.iter().skip(1).any(|word| word.contains(['@', '*']));
-                        wrapper.targets.extend(takes_them.then(|| value(word)));
-                        break;
-                    }
-                }
-            }
+        for command in words(line).split(|word| SEPARATORS.contains(&word.as_str())) {
+            targets.extend(follow(command, &mut variables, path));
         }
     }
-    wrapper.library_path = variables.remove("LD_LIBRARY_PATH").filter(|value| value != library_path);
-    wrapper
+    let library_path = variables.remove("LD_LIBRARY_PATH").filter(|value| value != library_path);
+    Wrapper { targets, library_path }
+}
+
+/// Makes a command's assignments, and gives its program if that gets the script's own arguments.
+fn follow(command: &[String], variables: &mut HashMap<String, String>, path: &str) -> Option<String> {
+    let mut rest = command.iter().map(String::as_str).filter(|word| !PREFIXES.contains(word));
+    while let Some(word) = rest.next() {
+        if let Some((name, value)) = word.split_once('=').filter(|(name, _)| is_name(name)) {
+            variables.insert(name.to_owned(), expand(value, variables, path));
+        } else if word == "-a" {
+            rest.next();
+        } else {
+            // A message that merely quotes them, as in `log "running $@"`, does not count.
+            let gets_arguments = rest.any(|word| ALL_ARGUMENTS.contains(&word));
+            return gets_arguments.then(|| expand(word, variables, path));
+        }
+    }
+    None
 }
 
 fn is_name(text: &str) -> bool {
@@ -55,7 +71,9 @@ fn is_name(text: &str) -> bool {
 
 /// Splits at blanks outside quotes and substitutions, and drops the quotes.
 fn words(line: &str) -> Vec<String> {
-    let (mut words, mut quote, mut depth) = (vec![String::new()], None, 0usize);
+    let mut words = vec![String::new()];
+    let mut quote = None;
+    let mut depth = 0usize;
     for c in line.chars() {
         let outside = depth == 0;
         match c {
@@ -77,7 +95,8 @@ fn words(line: &str) -> Vec<String> {
 }
 
 fn expand(text: &str, variables: &HashMap<String, String>, path: &str) -> String {
-    let (mut value, mut rest) = (String::new(), text);
+    let mut value = String::new();
+    let mut rest = text;
     while let Some(start) = rest.find(['$', '`']).filter(|_| value.len() < LONGEST_VALUE) {
         value.push_str(&rest[..start]);
         let end = start + substitution_length(&rest[start..]);
@@ -119,7 +138,7 @@ fn substitution_length(text: &str) -> usize {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
+    use super::{Wrapper, python_of, read_wrapper};
 
     const PICKER: &str = "#!/bin/bash\nHERE=\"$(cd \"$(dirname \"$0\")\" && pwd)\"\nV=$(python3 -V)\n\
         export LD_LIBRARY_PATH=\"$HERE/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"\n\
@@ -132,6 +151,13 @@ mod tests {
             library_path: Some("/opt/bin/../lib:/mine".into()),
         };
         assert_eq!(read_wrapper(PICKER, "/opt/bin/gdb", "/mine"), expected);
+    }
+
+    #[test]
+    fn both_of_pips_first_lines_name_the_python() {
+        assert_eq!(python_of("#!/env/bin/python3\nimport sys\n"), Some("/env/bin/python3"));
+        assert_eq!(python_of("#!/bin/sh\n'''exec' \"/my env/bin/python\" \"$0\" \"$@\"\n"), Some("/my env/bin/python"));
+        assert_eq!(python_of(PICKER), None);
     }
 
     proptest! {

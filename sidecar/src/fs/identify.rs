@@ -13,7 +13,8 @@ pub fn library(real_path: &str, node: &Node, contents: &dyn Source) -> Library {
     match Elf::parse(contents) {
         Ok(elf) => {
             let linkage = elf.linkage();
-            (file.build_id, file.soname) = (linkage.build_id.clone(), linkage.soname.clone());
+            file.build_id = linkage.build_id.clone();
+            file.soname = linkage.soname.clone();
             file.gpu = gpu(&elf, &linkage, real_path).map(Box::new);
             Library { file, linkage, defect: None }
         }
@@ -38,11 +39,13 @@ fn gpu(elf: &Elf, linkage: &Linkage, real_path: &str) -> Option<Gpu> {
     match family {
         Family::CudaDriver if !elf.exports(nvidia::HOOK_SYMBOL) => {
             let needs_nothing = linkage.needed.iter().all(|name| name.starts_with("libc."));
-            (gpu.nature, gpu.version) = (if needs_nothing { Nature::Stub } else { Nature::Layer }, None);
+            gpu.nature = if needs_nothing { Nature::Stub } else { Nature::Layer };
+            gpu.version = None;
         }
         Family::CudaDriver => {
             let from_strings = || nvidia::DRIVER_VERSION_STRINGS.iter().find_map(|marker| version_after(elf, marker));
-            (gpu.version, gpu.kernel_branches) = (with_branch().or_else(from_strings), kernel_branches(elf));
+            gpu.version = with_branch().or_else(from_strings);
+            gpu.kernel_branches = kernel_branches(elf);
         }
         Family::CudaBackend => {
             let toolkit = || major_minor(&version_after(elf, nvidia::BACKEND_RELEASE_STRING)?);
@@ -70,7 +73,7 @@ fn version_after(elf: &Elf, marker: &str) -> Option<String> {
     })
 }
 
-/// From a string like "0.77.2-rocm-rel-6.4".
+/// From a string like "0.77.2-rocm-rel-6.4", which is all that tells in a wheel: its file is named by the SONAME.
 fn dbgapi_version(elf: &Elf) -> Option<String> {
     elf.scan("0.", |before, rest| {
         let text = until_zero(&rest[..rest.len().min(64)]);

@@ -9,28 +9,40 @@ use crate::vendors::{Family, Vendor};
 
 impl Machine {
     pub fn doctor(&self) -> Snapshot {
-        let (root, env, cwd) = (self.root(), &self.env, self.cwd.as_str());
-        let host = host::read(root, env);
+        let root = self.root();
+        let host = host::read(root, &self.env);
         let named = self.named_debugger(Vendor::ALL.into_iter().find(|vendor| host.has_hardware(*vendor)));
-        let of_vendor =
-            |vendor| named.clone().filter(|it| it.vendor == vendor).or_else(|| self.finder(root).find(vendor));
-        let own: Vec<_> = Vendor::ALL.into_iter().filter_map(of_vendor).collect();
-        let dbgapi_dir = own.iter().find_map(|it| Some(dir_name(&it.dbgapi.as_ref()?.found.file.real_path).to_owned()));
-        let installed = installs::all(root, env, cwd, dbgapi_dir.as_slice());
-        let vendors = self.vendors_of_concern(&host, &installed, &own, named.as_ref());
+        let mut own = Vec::new();
+        for vendor in Vendor::ALL {
+            let of_vendor = named.clone().filter(|debugger| debugger.vendor == vendor);
+            own.extend(of_vendor.or_else(|| self.finder(root).find(vendor)));
+        }
+        let dbgapi = own.iter().find_map(|debugger| debugger.dbgapi.as_ref());
+        let dbgapi_dir = dbgapi.map(|dbgapi| dir_name(&dbgapi.found.file.real_path).to_owned());
+        let installed = installs::all(root, &self.env, &self.cwd, dbgapi_dir.as_slice());
+        // ROCm's runtime is usually off the search path. The one beside the debugger is the likeliest to be used.
+        let runtimes = installed.iter().filter(|file| file.family() == Some(Family::Hsa));
+        let hsa = runtimes.min_by_key(|file| Some(dir_name(&file.real_path)) != dbgapi_dir.as_deref());
 
-        let copies = |family| installed.iter().filter(move |file| file.family() == Some(family));
-        let debugger = |vendor: &Vendor| {
-            let bare = || self.finder(root).bare_dbgapi(&copies(Family::Dbgapi).next()?.real_path);
-            let found = own.iter().find(|it| it.vendor == *vendor).cloned().or_else(|| self.find_debugger(*vendor));
-            found.or_else(|| bare().filter(|_| *vendor == Vendor::Amd))
-        };
-        let debuggers = vendors.iter().filter_map(debugger).collect();
-        let hsa = copies(Family::Hsa).min_by_key(|file| Some(dir_name(&file.real_path)) != dbgapi_dir.as_deref());
-        let setup = |vendor: &Vendor| setup::of_machine(root, *vendor, env, cwd, vendor.pick(hsa, None));
-        let setups = vendors.iter().map(setup).collect();
-        let (origin, host, installed) = (own_process::origin(), Some(host), Some(installed));
-        Snapshot { origin, setups, debuggers, host, installed, ..Snapshot::default() }
+        let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
+        for vendor in self.vendors_of_concern(&host, &installed, &own, named.as_ref()) {
+            let found = own.iter().find(|debugger| debugger.vendor == vendor).cloned();
+            snapshot.debuggers.extend(found.or_else(|| self.other_debugger(vendor, &installed)));
+            snapshot.setups.push(setup::of_machine(root, vendor, &self.env, &self.cwd, vendor.pick(hsa, None)));
+        }
+        snapshot.host = Some(host);
+        snapshot.installed = Some(installed);
+        snapshot
+    }
+
+    /// For a root that has none: one that the user's variables lead to, or else a dbgapi with no rocgdb.
+    fn other_debugger(&self, vendor: Vendor, installed: &[File]) -> Option<Debugger> {
+        let found = self.find_debugger(vendor);
+        if found.is_some() || vendor != Vendor::Amd {
+            return found;
+        }
+        let dbgapi = installed.iter().find(|file| file.family() == Some(Family::Dbgapi))?;
+        self.finder(self.root()).bare_dbgapi(&dbgapi.real_path)
     }
 
     /// Beside a vendor with both hardware and software, another's stray library or display chip is of no concern.

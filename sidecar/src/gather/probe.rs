@@ -47,7 +47,8 @@ pub fn add_machine(machine: &Machine, vendor: Vendor, snapshot: &mut Snapshot) -
 
 /// The pids of gpuwhy's own children, dead ones included.
 pub fn own_children() -> Vec<i32> {
-    let (root, own) = (Root::this_machine(), std::process::id().to_string());
+    let root = Root::this_machine();
+    let own = std::process::id().to_string();
     // The parent is the second field after the name, which may hold anything.
     let is_child = |pid: &i32| {
         let stat = root.text_or_empty(&format!("/proc/{pid}/stat"));

@@ -22,6 +22,11 @@ const GRACE: Duration = Duration::from_secs(2);
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 const MILLISECONDS_BETWEEN_LOOKS: u8 = 10;
 
+/// gpuwhy got this signal, and has ended all that it started.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted by signal {0}")]
+pub struct Interrupted(pub i32);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Exited,

@@ -12,7 +12,7 @@ use crate::vendors::stages::{self, Stage};
 pub struct Probe {
     /// The debugger that was run. With none, the program ran alone.
     pub debugger: Option<String>,
-    /// cuda-gdb stopped in a kernel, or rocgdb listed an agent that it supports.
+    /// cuda-gdb stopped in a kernel, or rocgdb saw the runtime start with a GPU that it can debug.
     pub reached_gpu: bool,
     /// Whose fault it is; `null` when the probe passed.
     pub blame: Option<Blame>,
@@ -42,7 +42,8 @@ pub struct Dbgapi {
 
 impl Probe {
     pub fn new(snapshot: &Snapshot, judgement: &Judgement) -> Option<Self> {
-        let (probe, furthest) = (snapshot.probe.as_ref()?, progress::stage_of_probe(snapshot));
+        let probe = snapshot.probe.as_ref()?;
+        let furthest = progress::stage_of_probe(snapshot);
         let step = |stage: &Stage| Step { stage: *stage, ok: Some(*stage) <= furthest };
         let stages: Vec<_> = stages::of(probe.vendor).iter().map(step).collect();
         let dbgapi = snapshot.dbgapi().and_then(|dbgapi| dbgapi.answer.as_ref()).map(|answer| Dbgapi {

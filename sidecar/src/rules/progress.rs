@@ -3,12 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Judged, Judgement, Layer, Severity};
-use crate::rules::Code;
-use crate::snapshot::{Load, Probe, Process, Snapshot, Transcript};
-use crate::vendors::messages::{SOURCE_ASKED_FOR, SOURCE_READ};
+use super::{Code, Judged, Judgement, Layer, Severity};
+use crate::snapshot::{AmdGpu, Load, Probe, Process, Snapshot, Transcript};
+use crate::vendors::messages::{AGENTS, RUNTIME_LOADED, SOURCE_ASKED_FOR, SOURCE_READ, UNSUPPORTED_AGENT};
 use crate::vendors::stages::{self, Stage};
-use crate::vendors::{Family, Vendor, nvidia};
+use crate::vendors::{Family, Vendor, amd, nvidia};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -29,11 +28,41 @@ pub fn stage_in(transcript: &Transcript) -> Option<Stage> {
 
 /// From the log and the trace together.
 pub fn stage_of_probe(snapshot: &Snapshot) -> Option<Stage> {
-    snapshot.probe.as_ref()?.debugger.as_ref()?;
-    let is_hooked = snapshot.programs().any(asks_for_back_end);
-    let traced = [(!snapshot.processes.is_empty(), Stage::Attached), (is_hooked, Stage::DriverHooked)];
-    let traced = traced.into_iter().filter_map(|(is_shown, stage)| is_shown.then_some(stage));
-    traced.chain(snapshot.transcripts.iter().filter_map(stage_in)).max()
+    let probe = snapshot.probe.as_ref().filter(|probe| probe.debugger.is_some())?;
+    let transcript = snapshot.transcripts.first()?;
+    let attached = (!snapshot.processes.is_empty()).then_some(Stage::Attached);
+    let beyond = match probe.vendor {
+        Vendor::Amd => stage_of_rocgdb(snapshot, transcript),
+        Vendor::Nvidia => {
+            let hooked = snapshot.programs().any(asks_for_back_end).then_some(Stage::DriverHooked);
+            hooked.max(stage_in(transcript))
+        }
+    };
+    attached.max(beyond)
+}
+
+/// dbgapi lists every GPU of the machine from the moment that it attaches, whether or not it ever notices the runtime,
+/// and whatever the masks say. So a row of `info agents` counts only after its event for the runtime, and only if the
+/// program is left with a GPU that can be debugged.
+fn stage_of_rocgdb(snapshot: &Snapshot, transcript: &Transcript) -> Option<Stage> {
+    if !transcript.has(RUNTIME_LOADED) {
+        return stage_in(transcript).min(Some(Stage::Attached));
+    }
+    let has_gpu = transcript.has(AGENTS) && is_debuggable_gpu_left(snapshot, transcript);
+    Some(if has_gpu { Stage::DeviceSeen } else { Stage::DriverHooked })
+}
+
+fn is_debuggable_gpu_left(snapshot: &Snapshot, transcript: &Transcript) -> bool {
+    let supports_all = !transcript.has(UNSUPPORTED_AGENT);
+    let Some(host) = snapshot.host.as_ref().filter(|host| !host.amd_gpus_in_reach().is_empty()) else {
+        return supports_all;
+    };
+    let is_supported = |gpu: &AmdGpu| {
+        let by_target = || snapshot.dbgapi()?.supports(&gpu.target_name()?);
+        supports_all || (!host.lacks_capability(gpu, amd::CAPABILITY_TRAP_DEBUG) && by_target() == Some(true))
+    };
+    let mut left = snapshot.setups_of(Vendor::Amd).flat_map(|it| host.amd_gpus_left(it, snapshot.process_of(it)));
+    left.any(is_supported)
 }
 
 /// The driver does so only once a debugger has hooked it.
@@ -56,35 +85,36 @@ pub fn why_gpu_not_seen(snapshot: &Snapshot) -> Option<String> {
         0 => format!("{} is empty", blind.name),
         _ if blind.sightings.is_empty() => format!("{} holds no message that gpuwhy knows", blind.name),
         _ => format!(
-            "{} shows no known fault, and no GPU either; a blind debugger often says nothing, so try `gpuwhy probe`",
+            "{} shows no known fault, and no sign that the debugger found the runtime; try `gpuwhy probe`",
             blind.name
         ),
     })
 }
 
 fn what_happened(snapshot: &Snapshot, probe: &Probe) -> String {
-    let (name, runtime) = (probe.vendor.debugger(), probe.vendor.runtime().title());
+    let name = probe.vendor.debugger();
     let other = Vendor::ALL.into_iter().find(|vendor| snapshot.uses(*vendor) && !snapshot.uses(probe.vendor));
-    let has_runtime = snapshot.programs().any(|process| process.copies_of(probe.vendor.runtime()).next().is_some());
-    match (stage_of_probe(snapshot), other, probe.timed_out_after) {
-        _ if probe.debugger.is_none() => {
-            let missing = if snapshot.programs().any(|it| it.asks_for_gpu()) {
-                other.unwrap_or(probe.vendor).debugger()
-            } else {
-                "rocgdb or cuda-gdb"
-            };
-            format!("no {missing} was found, so the program ran alone; name one with --debugger")
-        }
-        (_, Some(other), _) => format!(
-            "the program uses {}, and {name} was asked; name {} with --debugger",
-            other.name(),
-            other.debugger()
-        ),
-        (_, _, Some(seconds)) => format!("{name} had not reached the GPU after {seconds} s; --timeout allows more"),
-        (None, ..) => format!("{name} did not start"),
-        (Some(Stage::Started), ..) => format!("{name} could not run the program"),
-        _ if !has_runtime => format!("the program ended without loading the {runtime}"),
-        (Some(Stage::DeviceSeen), ..) => "the program stopped before it launched a kernel".to_owned(),
+    if probe.debugger.is_none() {
+        let is_vendor_known = snapshot.programs().any(Process::asks_for_gpu);
+        let missing = if is_vendor_known { other.unwrap_or(probe.vendor).debugger() } else { "rocgdb or cuda-gdb" };
+        return format!("no {missing} was found, so the program ran alone; name one with --debugger");
+    }
+    if let Some(other) = other {
+        let vendor = other.name();
+        return format!("the program uses {vendor}, and {name} was asked; name {} with --debugger", other.debugger());
+    }
+    if let Some(seconds) = probe.timed_out_after {
+        return format!("{name} had not reached the GPU after {seconds} s; --timeout allows more");
+    }
+    let runtime = probe.vendor.runtime();
+    let has_runtime = snapshot.programs().any(|process| process.copies_of(runtime).next().is_some());
+    match (stage_of_probe(snapshot), probe.vendor) {
+        (None, _) => format!("{name} did not start"),
+        (Some(Stage::Started), _) => format!("{name} could not run the program"),
+        _ if !has_runtime => format!("the program ended without loading the {}", runtime.title()),
+        (Some(Stage::Attached), Vendor::Amd) => format!("{name} never saw the HSA runtime start"),
+        (_, Vendor::Amd) => format!("{name} saw the HSA runtime start, and no GPU of the program's that it can debug"),
+        (Some(Stage::DeviceSeen), _) => "the program stopped before it launched a kernel".to_owned(),
         _ => format!("the program ended, and {name} had not seen it use a GPU"),
     }
 }
@@ -108,7 +138,7 @@ fn is_of_machine(snapshot: &Snapshot, cause: &Judged) -> bool {
     let mut shown = cause.finding.loads().filter_map(|(id, _)| process?.load(id));
     let lacks_driver = snapshot.probe.as_ref().is_some_and(|probe| !probe.machine_has_driver);
     match (cause.code.rule().layer, cause.code) {
-        (Layer::Debugger | Layer::Host, _) => true,
+        (Layer::Debugger | Layer::Host, _) | (_, Code::ProfilerConflict) => true,
         (_, Code::StubLoaded) => lacks_driver,
         (_, Code::LoadFailed) => lacks_driver && shown.any(is_about_driver),
         _ => false,

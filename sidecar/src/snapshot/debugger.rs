@@ -19,6 +19,9 @@ pub struct Debugger {
     /// The dbgapi in the debugger's own install, when the loader gives it another.
     pub own_dbgapi: Option<Found>,
     pub fault: Option<Fault>,
+    /// Whether the user named it or ran it, and gpuwhy did not just find it. `None` in recordings that do not say.
+    #[serde(default)]
+    pub is_chosen: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +39,12 @@ pub struct DbgapiAnswer {
     pub version: String,
     /// Each target that it was asked about, and whether it has it.
     pub targets: Vec<(String, bool)>,
+    /// It has no target that is not listed. Older recordings asked about a few only.
+    #[serde(default)]
+    pub lists_every_target: bool,
+    /// The runtimes that it accepts. Early releases cannot be asked that.
+    #[serde(default)]
+    pub r_versions: Option<Vec<u32>>,
 }
 
 impl Dbgapi {
@@ -45,11 +54,24 @@ impl Dbgapi {
 
     /// `None` when neither the library nor the tables say.
     pub fn supports(&self, target: &str) -> Option<bool> {
-        let mut answered = self.answer.iter().flat_map(|answer| &answer.targets);
-        answered
-            .find(|(name, _)| name == target)
-            .map(|(_, has)| *has)
-            .or_else(|| amd::supports(self.version()?, target))
+        let answered = self.answer.as_ref().and_then(|answer| answer.supports(target));
+        answered.or_else(|| amd::supports(self.version()?, target))
+    }
+
+    /// In rising order. `None` when neither the library nor the tables say.
+    pub fn accepted_r_versions(&self) -> Option<Vec<u32>> {
+        let answered = self.answer.as_ref().and_then(|answer| answer.r_versions.clone());
+        answered.or_else(|| Some(amd::accepted_r_versions(self.version()?, self.era)?.collect()))
+    }
+}
+
+impl DbgapiAnswer {
+    fn supports(&self, target: &str) -> Option<bool> {
+        match self.targets.iter().find(|(name, _)| name == target) {
+            Some((_, has_it)) => Some(*has_it),
+            // A code object whose number gpuwhy cannot name may still be for one of them.
+            None => (self.lists_every_target && target.starts_with("gfx")).then_some(false),
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Fact;
-use crate::vendors::{Vendor, amd, major_minor};
+use super::{Fact, Process, Setup};
+use crate::vendors::masks::{self, Reader, Step, Uuid};
+use crate::vendors::{Family, Vendor, amd, major_minor};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -14,6 +15,9 @@ pub struct Host {
     pub jetson: bool,
     pub container: Option<Container>,
     pub ptrace: Ptrace,
+    /// Either of these two capabilities lets a user profile where the driver allows only administrators.
+    pub has_cap_sys_admin: Fact<bool>,
+    pub has_cap_perfmon: Fact<bool>,
     pub amd: AmdHost,
     pub nvidia: NvidiaHost,
 }
@@ -66,6 +70,7 @@ pub struct AmdHost {
     /// The kernels that DKMS has built AMD's own driver for.
     pub dkms_kernels: Vec<String>,
     pub sched_policy: Fact<u32>,
+    pub cwsr_enable: Fact<u32>,
     pub gpus: Fact<Vec<AmdGpu>>,
     /// Topology nodes that a cgroup keeps from being read.
     pub withheld_nodes: usize,
@@ -99,9 +104,76 @@ pub struct NvidiaHost {
     pub architectures: Option<Vec<(u32, u32)>>,
     /// The control pipe of a running MPS daemon.
     pub mps: Option<String>,
+    /// `/dev/nvidia-uvm`. It is absent until the first program needs it, and only known to be so on this machine.
+    pub uvm: Fact<DeviceNode>,
+    /// That node does not lead to the module that is loaded now, whose device number is new at each load.
+    pub uvm_is_stale: Fact<bool>,
+    /// The module's `RmProfilingAdminOnly`.
+    pub profiling_admin_only: Fact<bool>,
+    /// Absent on a machine with no NVSwitch.
+    pub fabric: Fact<Fabric>,
+}
+
+/// NVSwitches, and the daemon that has to set them up before any GPU starts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Fabric {
+    pub switches: usize,
+    pub manager_runs: Fact<bool>,
+    /// Of its installed package. It is looked for only when the daemon does not run.
+    pub manager_version: Option<String>,
+}
+
+impl AmdGpu {
+    pub fn target_name(&self) -> Option<String> {
+        self.target.map(amd::target_name)
+    }
+
+    /// The runtime passes over a GPU whose render node it cannot open, as if the machine did not have it.
+    pub fn is_in_reach(&self) -> bool {
+        match &self.render_node {
+            Fact::Known(node) => node.access == Access::Granted,
+            other => !other.is_absent(),
+        }
+    }
 }
 
 impl Host {
+    pub fn amd_gpus_in_reach(&self) -> Vec<&AmdGpu> {
+        self.amd.gpus.known().into_iter().flatten().filter(|gpu| gpu.is_in_reach()).collect()
+    }
+
+    /// Those that the variables of `setup` leave to its `process`.
+    pub fn amd_gpus_left(&self, setup: &Setup, process: Option<&Process>) -> Vec<&AmdGpu> {
+        if setup.env.get(amd::OVERRIDE_VARIABLE).is_some_and(|value| amd::bad_override(value).is_some()) {
+            return Vec::new();
+        }
+        let gpus = self.amd_gpus_in_reach();
+        let left = masks::left_after(&self.mask_steps(setup, process), gpus.len());
+        left.into_iter().map(|index| gpus[index]).collect()
+    }
+
+    /// What each mask of `setup` does to this machine's GPUs.
+    pub fn mask_steps<'a>(&self, setup: &'a Setup, process: Option<&Process>) -> Vec<Step<'a>> {
+        match setup.vendor {
+            Vendor::Amd => {
+                let uuids: Vec<_> = self.amd_gpus_in_reach().iter().map(|gpu| gpu.uuid.as_deref()).collect();
+                masks::apply(&amd_mask_readers(process), &setup.env, &uuids)
+            }
+            Vendor::Nvidia => masks::apply(&[Reader::Cuda], &setup.env, &self.nvidia_uuids()),
+        }
+    }
+
+    /// `/proc` may list GPUs that this container has no node for, and then nothing says which is which.
+    fn nvidia_uuids(&self) -> Vec<Uuid<'_>> {
+        let NvidiaHost { gpu_nodes, uuids, .. } = &self.nvidia;
+        if uuids.len() == gpu_nodes.len() {
+            uuids.iter().map(|uuid| Some(uuid.as_str())).collect()
+        } else {
+            vec![None; gpu_nodes.len()]
+        }
+    }
+
     /// Whether KFD has the debug interface of mainline Linux: by its own answer, or else by the driver's release.
     pub fn has_mainline_debugging(&self) -> Option<bool> {
         match (&self.amd.kfd_interface, &self.amd.vendor_driver) {
@@ -111,11 +183,25 @@ impl Host {
         }
     }
 
+    /// The bits of an older kernel mean something else.
+    pub fn lacks_capability(&self, gpu: &AmdGpu, bit: u64) -> bool {
+        self.has_mainline_debugging() == Some(true) && gpu.capability != 0 && gpu.capability & bit == 0
+    }
+
     pub fn has_hardware(&self, vendor: Vendor) -> bool {
-        let (amd, nvidia) = (&self.amd, &self.nvidia);
+        let Self { amd, nvidia, .. } = self;
         vendor.pick(
             amd.on_pci_bus || !amd.kfd.is_absent() || amd.gpus.known().is_some_and(|gpus| !gpus.is_empty()),
             nvidia.on_pci_bus || !nvidia.kernel_module.is_absent() || !nvidia.gpu_nodes.is_empty() || self.jetson,
         )
+    }
+}
+
+/// With no process, as under `doctor`, the next program is taken to use HIP.
+fn amd_mask_readers(process: Option<&Process>) -> Vec<Reader> {
+    let Some(process) = process else { return vec![Reader::Rocr, Reader::Hip(None)] };
+    match process.copies_of(Family::Hip).next() {
+        Some(hip) => vec![Reader::Rocr, Reader::Hip(hip.found.file.version().and_then(major_minor))],
+        None => vec![Reader::Rocr],
     }
 }

@@ -3,6 +3,7 @@
 pub mod amd;
 pub mod families;
 pub mod libraries;
+pub mod masks;
 pub mod messages;
 pub mod nvidia;
 pub mod packaging;
@@ -55,7 +56,7 @@ impl Vendor {
     /// Where installs usually are, as patterns.
     pub fn prefixes(self) -> &'static [&'static str] {
         self.pick(
-            &["/opt/rocm", "/opt/rocm-*", "/usr/lib/rocm"],
+            &["/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*", "/usr/lib/rocm"],
             &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"],
         )
     }

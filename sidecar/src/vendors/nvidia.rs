@@ -14,8 +14,7 @@ pub const FIRST_BRANCH_WITH_BACKEND: u32 = 520;
 /// Set to 1, it asks for the back end that was built into drivers before CUDA 13.
 pub const LEGACY_VARIABLE: &str = "CUDBG_USE_LEGACY_DEBUGGER";
 pub const FIRST_BRANCH_WITHOUT_LEGACY: u32 = 580;
-pub const WSL_HINT: &str = "on WSL, cuda-gdb needs the Windows registry value EnableInterface set to 1 under \
-    HKLM\\SOFTWARE\\NVIDIA Corporation\\GPUDebugger, which Linux cannot read";
+pub const WSL_HINT: &str = "on WSL, cuda-gdb needs the Windows registry value EnableInterface, which Linux cannot read";
 /// The back end takes the last mapped file whose real name begins so for the driver, whatever it holds.
 pub const DRIVER_FILE_NAME: &str = "libcuda.so";
 
@@ -26,8 +25,14 @@ pub const BACKEND_RELEASE_STRING: &str = "Agora/Rel/CUDA";
 /// The owner of the note in which a forward-compatible driver lists the kernel branches that it accepts.
 pub const NOTE_OWNER: &str = "NVIDIA Corporation";
 pub const PCI_VENDOR: &str = "0x10de";
+pub const NVSWITCH_PCI_CLASS: &str = "0x068000";
+/// `cuInit` needs this node too, and has it made if it is not there.
+pub const UVM_DEVICE: &str = "/dev/nvidia-uvm";
+/// The daemon without which no GPU behind an NVSwitch starts, and the stem of its packages' names.
+pub const FABRIC_MANAGER: &str = "nv-fabricmanager";
+pub const FABRIC_MANAGER_PACKAGE: &str = "nvidia-fabricmanager";
 
-const TOOLKIT_BRANCHES: [((u32, u32), u32); 14] = [
+const TOOLKIT_BRANCHES: [((u32, u32), u32); 16] = [
     ((11, 8), 520),
     ((12, 0), 525),
     ((12, 1), 530),
@@ -42,6 +47,8 @@ const TOOLKIT_BRANCHES: [((u32, u32), u32); 14] = [
     ((13, 1), 590),
     ((13, 2), 595),
     ((13, 3), 610),
+    ((13, 4), 615),
+    ((13, 5), 620),
 ];
 
 /// The driver branch that came out with a toolkit.

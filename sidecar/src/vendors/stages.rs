@@ -36,9 +36,9 @@ impl Stage {
 
 /// The stages that a batch run can show. rocgdb cannot stop at a kernel whose name it is not told.
 pub fn of(vendor: Vendor) -> &'static [Stage] {
-    use Stage::*;
+    use Stage::{Attached, BackEndUp, DeviceSeen, DriverHooked, SourceListed, Started, StoppedInKernel};
     vendor.pick(
-        &[Started, Attached, DeviceSeen],
+        &[Started, Attached, DriverHooked, DeviceSeen],
         &[Started, Attached, DriverHooked, BackEndUp, DeviceSeen, StoppedInKernel, SourceListed],
     )
 }
@@ -59,7 +59,7 @@ pub fn commands(vendor: Vendor) -> Vec<String> {
     // Julia, Go and Java use these signals in normal work, and each would end the `run`.
     let pass_signals = "handle SIGSEGV SIGPIPE SIGUSR1 SIGUSR2 SIGPWR SIGXCPU nostop noprint pass";
     let rocgdb = [
-        // The setting has had two names. Only at this level does dbgapi say that it cannot open the device.
+        // The setting has had two names. Only from this level does dbgapi say that it has seen the runtime start.
         "set debug amdgpu log-level info",
         "set debug amd-dbgapi-lib log-level info",
         "set breakpoint pending on",

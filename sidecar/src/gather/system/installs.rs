@@ -17,21 +17,9 @@ pub fn gpu_libraries_in(root: &Root, dir: &str) -> Vec<File> {
 
 /// Those on the loader's search path, then those in the usual prefixes and in `more_dirs`.
 pub fn all(root: &Root, env: &Env, cwd: &str, more_dirs: &[String]) -> Vec<File> {
-    let system = root.system(&root.native_interpreter(), Arch::NATIVE);
-    let listed = env.get("LD_LIBRARY_PATH").into_iter().flat_map(|list| list.split(':')).filter(|dir| !dir.is_empty());
-    let mut dirs: Vec<String> = listed.map(|dir| join(cwd, dir)).collect();
-    dirs.extend(system.conf.iter().map(|conf| conf.dir.clone()));
-    match &system.libc {
-        Libc::Glibc(glibc) => {
-            let cached =
-                glibc.cache.iter().filter(|(name, _)| Family::named(name).is_some()).flat_map(|(_, entries)| entries);
-            let mut cached: Vec<_> = cached.map(|entry| dir_name(&entry.path).to_owned()).collect();
-            cached.sort();
-            dirs.extend(cached.into_iter().chain(glibc.default_dirs.iter().cloned()));
-        }
-        Libc::Musl(musl) => dirs.extend(musl.system_dirs().map(str::to_owned)),
-    }
-    dirs.extend(more_dirs.iter().cloned().chain(root.install_dirs(env)));
+    let mut dirs = search_path(root, env, cwd);
+    dirs.extend_from_slice(more_dirs);
+    dirs.extend(root.install_dirs(env));
     let mut real_dirs: Vec<String> = Vec::new();
     for (dir, _) in dirs.iter().filter_map(|dir| root.resolve(dir).ok()) {
         if !real_dirs.contains(&dir) {
@@ -41,11 +29,32 @@ pub fn all(root: &Root, env: &Env, cwd: &str, more_dirs: &[String]) -> Vec<File>
     distinct(real_dirs.iter().flat_map(|dir| gpu_libraries_in(root, dir)))
 }
 
+/// Each folder that the loader might take a GPU library from.
+fn search_path(root: &Root, env: &Env, cwd: &str) -> Vec<String> {
+    let system = root.system(&root.native_interpreter(), Arch::NATIVE);
+    let listed = env.get("LD_LIBRARY_PATH").into_iter().flat_map(|list| list.split(':')).filter(|dir| !dir.is_empty());
+    let mut dirs: Vec<String> = listed.map(|dir| join(cwd, dir)).collect();
+    dirs.extend(system.conf.iter().map(|conf| conf.dir.clone()));
+    match &system.libc {
+        Libc::Glibc(glibc) => {
+            let gpu_names = glibc.cache.iter().filter(|(name, _)| Family::named(name).is_some());
+            let entries = gpu_names.flat_map(|(_, entries)| entries);
+            let mut cached: Vec<_> = entries.map(|entry| dir_name(&entry.path).to_owned()).collect();
+            cached.sort();
+            dirs.extend(cached);
+            dirs.extend(glibc.default_dirs.iter().cloned());
+        }
+        Libc::Musl(musl) => dirs.extend(musl.system_dirs().map(str::to_owned)),
+    }
+    dirs
+}
+
 fn distinct(files: impl Iterator<Item = File>) -> Vec<File> {
-    files.fold(Vec::new(), |mut kept: Vec<File>, file| {
+    let mut kept: Vec<File> = Vec::new();
+    for file in files {
         if !kept.iter().any(|other| other.is_same(&file)) {
             kept.push(file);
         }
-        kept
-    })
+    }
+    kept
 }

@@ -1,6 +1,7 @@
 //! Runs the real debugger on a program, with the shim in the program only.
 
-pub mod dbgapi;
+pub mod answer;
+pub mod ask;
 
 use std::io::Write;
 use std::process::Command;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::logs::Logs;
+pub use super::supervised::Interrupted;
 use super::supervised::{self, End};
 use super::{gathered, now, preload_list, shim_file};
 use crate::formats::debugger_log::Scanner;
@@ -17,15 +19,10 @@ use crate::gather::system::start_up;
 use crate::gather::trace::Launch;
 use crate::gather::{self, Machine};
 use crate::loader::Files;
-use crate::snapshot::{Debugger, Ending, Probe, Snapshot};
+use crate::snapshot::{Ending, Probe, Snapshot, Transcript};
 use crate::text::{self, shell_word};
 use crate::vendors::messages::{PROBE_DONE, PROGRAM_ENDED};
 use crate::vendors::{Vendor, stages};
-
-/// gpuwhy got this signal, and has ended all that it started.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted by signal {0}")]
-pub struct Interrupted(pub i32);
 
 pub struct Request<'a> {
     pub command: &'a [String],
@@ -35,10 +32,11 @@ pub struct Request<'a> {
     pub log_name: &'a str,
 }
 
-pub fn run(machine: &Machine, request: Request) -> Result<Snapshot> {
+pub fn run(machine: &Machine, mut request: Request) -> Result<Snapshot> {
     let exec = locate(machine, request.command)?;
-    let (vendor, mut debugger) = gather::probe::choose(machine, start_up::program_of(&machine.local, &exec).as_deref());
-    let mut gaps = Vec::from_iter(debugger.as_mut().map(ask_dbgapi).transpose()?.flatten());
+    let program = start_up::program_of(&machine.local, &exec);
+    let (vendor, debugger) = gather::probe::choose(machine, program.as_deref());
+    // A bare dbgapi cannot be run. A broken debugger is, for what it then says.
     let runnable = debugger.as_ref().filter(|it| it.program.is_some() || it.fault.is_some()).map(|it| it.path.clone());
 
     let shim = shim_file::for_one_run()?;
@@ -49,37 +47,57 @@ pub fn run(machine: &Machine, request: Request) -> Result<Snapshot> {
         Some(path) => under_debugger(machine, path, vendor, &exec, &variables),
         None => alone(&exec, &variables),
     };
-    let (mut scanner, mut logged) = (Scanner::default(), Ok(()));
+    let Session { transcript, end, not_started } = listen_to(command, &mut request)?;
+
+    let ended_alone = transcript.has(PROGRAM_ENDED) || (runnable.is_none() && end != End::TimedOut);
+    let mut snapshot = traced(machine, &logs, exec, ended_alone);
+    snapshot.gaps.extend(not_started);
+    snapshot.debuggers.retain(|other| other.vendor != vendor);
+    snapshot.debuggers.extend(debugger);
+    let machine_has_driver = gather::probe::add_machine(machine, vendor, &mut snapshot);
+    ask::everything(machine, &mut snapshot)?;
+    let crashed = match end {
+        End::Crashed(signal) if runnable.is_some() => Some(signal),
+        _ => None,
+    };
+    let timed_out_after = (end == End::TimedOut).then_some(request.timeout.as_secs_f64());
+    snapshot.probe = Some(Probe { vendor, debugger: runnable, machine_has_driver, timed_out_after, crashed });
+    snapshot.transcripts.push(transcript);
+    Ok(snapshot)
+}
+
+/// What the debugger said, and how it ended.
+struct Session {
+    transcript: Transcript,
+    end: End,
+    /// A sentence, if it could not be run at all.
+    not_started: Option<String>,
+}
+
+fn listen_to(command: Command, request: &mut Request) -> Result<Session> {
+    let program = text::from_os(command.get_program());
+    let mut scanner = Scanner::default();
+    let mut logged = Ok(());
     let mut listener = |bytes: &[u8]| {
         if logged.is_ok() {
             logged = request.log.write_all(bytes);
         }
         scanner.feed(bytes);
-        // cuda-gdb often hangs once its back end has failed, and any debugger may on its way out.
-        let mut said = scanner.so_far().messages().map(|(message, _)| message);
-        said.any(|message| message.id == PROBE_DONE || (message.is_fatal() && message.proves.is_some()))
+        has_no_more_to_say(scanner.so_far())
     };
-    let end = supervised::run(command, request.timeout, &mut listener).unwrap_or_else(|error| {
-        gaps.push(format!("{} could not be run: {error}", runnable.as_ref().unwrap_or(&exec.path)));
-        End::Exited
-    });
-    if let End::Interrupted(signal) = end {
-        return Err(Interrupted(signal).into());
-    }
+    let (end, not_started) = match supervised::run(command, request.timeout, &mut listener) {
+        Ok(End::Interrupted(signal)) => return Err(Interrupted(signal).into()),
+        Ok(end) => (end, None),
+        Err(error) => (End::Exited, Some(format!("{program} could not be run: {error}"))),
+    };
     logged.with_context(|| format!("cannot write {}", request.log_name))?;
+    Ok(Session { transcript: scanner.finish(request.log_name), end, not_started })
+}
 
-    let transcript = scanner.finish(request.log_name);
-    let ended_alone = transcript.has(PROGRAM_ENDED) || (runnable.is_none() && end != End::TimedOut);
-    let mut snapshot = traced(machine, &logs, exec, ended_alone);
-    snapshot.gaps.extend(gaps);
-    snapshot.debuggers.retain(|other| other.vendor != vendor);
-    snapshot.debuggers.extend(debugger);
-    let machine_has_driver = gather::probe::add_machine(machine, vendor, &mut snapshot);
-    let crashed = if let (End::Crashed(signal), Some(_)) = (end, &runnable) { Some(signal) } else { None };
-    let timed_out_after = (end == End::TimedOut).then_some(request.timeout.as_secs_f64());
-    snapshot.probe = Some(Probe { vendor, debugger: runnable, machine_has_driver, timed_out_after, crashed });
-    snapshot.transcripts.push(transcript);
-    Ok(snapshot)
+/// cuda-gdb often hangs once its back end has failed, and any debugger may on its way out.
+fn has_no_more_to_say(transcript: &Transcript) -> bool {
+    let mut said = transcript.messages().map(|(message, _)| message);
+    said.any(|message| message.id == PROBE_DONE || (message.is_fatal() && message.proves.is_some()))
 }
 
 fn locate(machine: &Machine, command: &[String]) -> Result<Exec> {
@@ -88,20 +106,9 @@ fn locate(machine: &Machine, command: &[String]) -> Result<Exec> {
         let exists = name.contains('/') && machine.local.exists(&text::join(&machine.cwd, name));
         bail!("cannot run {name}: {}", if exists { "it is not an executable file" } else { "it was not found" });
     };
-    let (cwd, env) = (machine.cwd.clone(), machine.env.clone());
+    let cwd = machine.cwd.clone();
+    let env = machine.env.clone();
     Ok(Exec { time: now(), path, argv: command.to_vec(), cwd, env, traced: true, ..Exec::default() })
-}
-
-/// Gives a sentence when the library does not answer.
-fn ask_dbgapi(debugger: &mut Debugger) -> Result<Option<String>> {
-    let Some(library) = &mut debugger.dbgapi else { return Ok(None) };
-    let path = &library.found.file.real_path;
-    match dbgapi::ask(path) {
-        Ok(answer) => library.answer = Some(answer),
-        Err(error) if error.is::<Interrupted>() => return Err(error),
-        Err(error) => return Ok(Some(format!("{path} could not be asked, so the tables speak for it: {error:#}"))),
-    }
-    Ok(None)
 }
 
 fn under_debugger(machine: &Machine, path: &str, vendor: Vendor, exec: &Exec, variables: &[(&str, String)]) -> Command {
@@ -138,7 +145,8 @@ fn traced(machine: &Machine, logs: &Logs, exec: Exec, ended_alone: bool) -> Snap
     let mut snapshot = gathered(machine, (logs, lost), launch.as_ref());
     // A process that the probe killed did not die of a load.
     for process in snapshot.processes.iter_mut().filter(|process| process.ending == Ending::Abrupt && !ended_alone) {
-        (process.ending, process.unbound) = (Ending::Unknown, None);
+        process.ending = Ending::Unknown;
+        process.unbound = None;
     }
     snapshot
 }

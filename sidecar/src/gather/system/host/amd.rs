@@ -1,8 +1,10 @@
 //! AMD's kernel driver and GPUs.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsRawFd;
 
-use super::{device, is_on_pci_bus, line, number};
+use super::device;
+use super::sysfs::{is_gpu_class, line, number, pci_classes};
 use crate::formats::topology::property;
 use crate::fs::node::NodeKind;
 use crate::fs::root::Root;
@@ -16,28 +18,34 @@ const TOPOLOGIES: [&str; 2] = ["/sys/class/kfd/kfd/topology/nodes", "/sys/device
 nix::ioctl_read!(kfd_get_version, b'K', 0x01, [u32; 2]);
 
 pub fn read(root: &Root) -> AmdHost {
-    let modules = root
-        .glob("/lib/modules/*/updates/dkms/amdgpu.ko*")
-        .into_iter()
-        .chain(root.glob("/lib/modules/*/extra/amdgpu.ko*"));
-    let built = modules
-        .map(|path| (path, 3))
-        .chain(root.glob("/var/lib/dkms/amdgpu/*/*/*/module").into_iter().map(|path| (path, 6)));
-    let mut dkms_kernels: Vec<_> =
-        built.filter_map(|(path, part)| path.split('/').nth(part).map(str::to_owned)).collect();
-    dkms_kernels.sort();
-    dkms_kernels.dedup();
     let (gpus, withheld_nodes) = gpus(root);
     AmdHost {
-        on_pci_bus: is_on_pci_bus(root, amd::PCI_VENDOR),
+        on_pci_bus: pci_classes(root, amd::PCI_VENDOR).iter().any(|class| is_gpu_class(class)),
         kfd: device::node(root, KFD),
         kfd_interface: interface(root),
         vendor_driver: line(root, "/sys/module/amdgpu/version"),
-        dkms_kernels,
+        dkms_kernels: dkms_kernels(root),
         sched_policy: number(root, "/sys/module/amdgpu/parameters/sched_policy"),
+        cwsr_enable: number(root, "/sys/module/amdgpu/parameters/cwsr_enable"),
         gpus,
         withheld_nodes,
     }
+}
+
+fn dkms_kernels(root: &Root) -> Vec<String> {
+    // Each pattern, with the part of the path that names the kernel.
+    let places = [
+        ("/lib/modules/*/updates/dkms/amdgpu.ko*", 3),
+        ("/lib/modules/*/extra/amdgpu.ko*", 3),
+        ("/var/lib/dkms/amdgpu/*/*/*/module", 6),
+    ];
+    let mut kernels = BTreeSet::new();
+    for (pattern, part) in places {
+        for path in root.glob(pattern) {
+            kernels.extend(path.split('/').nth(part).map(str::to_owned));
+        }
+    }
+    kernels.into_iter().collect()
 }
 
 fn interface(root: &Root) -> Fact<(u32, u32)> {
@@ -45,7 +53,8 @@ fn interface(root: &Root) -> Fact<(u32, u32)> {
         return Fact::Absent;
     }
     let ask = || -> std::io::Result<(u32, u32)> {
-        let (kfd, mut version) = (std::fs::File::options().read(true).write(true).open(KFD)?, [0; 2]);
+        let kfd = std::fs::File::options().read(true).write(true).open(KFD)?;
+        let mut version = [0; 2];
         // SAFETY: the descriptor is open, and the call writes the two words that `version` has.
         unsafe { kfd_get_version(kfd.as_raw_fd(), &mut version) }?;
         Ok(version.into())
@@ -53,28 +62,35 @@ fn interface(root: &Root) -> Fact<(u32, u32)> {
     ask().map_or_else(|error| Fact::Unreadable(format!("{KFD} does not answer: {error}")), Fact::Known)
 }
 
+/// The GPUs of the topology, and how many of its nodes cannot be read.
 fn gpus(root: &Root) -> (Fact<Vec<AmdGpu>>, usize) {
     let Some(dir) = TOPOLOGIES.iter().find(|dir| root.is_dir(dir)) else { return (Fact::Absent, 0) };
     let mut nodes: Vec<u32> = root.names_in(dir).iter().filter_map(|name| name.parse().ok()).collect();
     nodes.sort_unstable();
-    let (mut gpus, mut withheld) = (Vec::new(), 0);
+    let mut gpus = Vec::new();
+    let mut withheld = 0;
     for node in nodes {
-        let Fact::Known(properties) = root.text(&format!("{dir}/{node}/properties")) else {
-            withheld += 1;
-            continue;
-        };
-        let nonzero = |name| property(&properties, name).filter(|value| *value != 0);
-        if nonzero("simd_count").is_some() {
-            let render_node =
-                nonzero("drm_render_minor").map(|minor| device::node(root, &format!("/dev/dri/renderD{minor}")));
-            gpus.push(AmdGpu {
-                node,
-                target: nonzero("gfx_target_version").and_then(|target| target.try_into().ok()),
-                capability: property(&properties, "capability").unwrap_or(0),
-                render_node: render_node.unwrap_or(Fact::Unreadable("the topology names no render node".into())),
-                uuid: nonzero("unique_id").map(|id| format!("GPU-{id:016x}")),
-            });
+        match root.text(&format!("{dir}/{node}/properties")) {
+            Fact::Known(properties) => gpus.extend(gpu(root, node, &properties)),
+            _ => withheld += 1,
         }
     }
     (Fact::Known(gpus), withheld)
+}
+
+/// `None` for a processor's node.
+fn gpu(root: &Root, node: u32, properties: &str) -> Option<AmdGpu> {
+    let nonzero = |name| property(properties, name).filter(|value| *value != 0);
+    nonzero("simd_count")?;
+    let render_node = match nonzero("drm_render_minor") {
+        Some(minor) => device::node(root, &format!("/dev/dri/renderD{minor}")),
+        None => Fact::Unreadable("the topology names no render node".into()),
+    };
+    Some(AmdGpu {
+        node,
+        target: nonzero("gfx_target_version").and_then(|target| target.try_into().ok()),
+        capability: property(properties, "capability").unwrap_or(0),
+        render_node,
+        uuid: nonzero("unique_id").map(|id| format!("GPU-{id:016x}")),
+    })
 }

@@ -1,52 +1,96 @@
 //! NVIDIA's kernel module and GPUs.
 
-use super::{device, is_on_pci_bus, line};
+use nix::sys::stat::{major, stat};
+
+use super::sysfs::{field, is_gpu_class, line, pci_classes};
+use super::{device, fabric};
 use crate::fs::root::Root;
-use crate::snapshot::{Env, Fact, NvidiaHost};
+use crate::snapshot::{DeviceNode, Env, Fact, NvidiaHost};
 use crate::text::join;
 use crate::vendors::{major_minor, nvidia};
 
 const VERSION_FILE: &str = "/proc/driver/nvidia/version";
 
 pub fn read(root: &Root, env: &Env, wsl: bool, jetson: bool) -> NvidiaHost {
-    let first_of = |paths: &[&str]| {
-        paths.iter().map(|path| device::node(root, path)).find(|node| !node.is_absent()).unwrap_or(Fact::Absent)
-    };
-    let control: &[&str] = match () {
-        () if wsl => &["/dev/dxg"],
-        () if jetson => &["/dev/nvhost-ctrl-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl"],
-        () => &["/dev/nvidiactl"],
-    };
-    let uuid = |path: &String| {
-        Some(root.text_or_empty(path).lines().find_map(|it| it.strip_prefix("GPU UUID:"))?.trim().to_owned())
-    };
+    let classes = pci_classes(root, nvidia::PCI_VENDOR);
     let pipes = env.get("CUDA_MPS_PIPE_DIRECTORY").map_or("/tmp/nvidia-mps", String::as_str);
+    let parameters = root.text("/proc/driver/nvidia/params");
     NvidiaHost {
-        on_pci_bus: is_on_pci_bus(root, nvidia::PCI_VENDOR),
+        on_pci_bus: classes.iter().any(|class| is_gpu_class(class)),
         kernel_module: kernel_module(root),
-        control: first_of(control),
-        gpu_nodes: root
-            .glob("/dev/nvidia[0-9]*")
-            .iter()
-            .filter_map(|path| device::node(root, path).known().cloned())
-            .collect(),
-        uuids: root.glob("/proc/driver/nvidia/gpus/*/information").iter().filter_map(uuid).collect(),
-        debug_node: first_of(&["/dev/nvhost-dbg-gpu", "/dev/nvgpu/igpu0/dbg"]),
+        control: first_node(root, control_paths(wsl, jetson)),
+        gpu_nodes: gpu_nodes(root),
+        uuids: uuids(root),
+        debug_node: first_node(root, &["/dev/nvhost-dbg-gpu", "/dev/nvgpu/igpu0/dbg"]),
         displays: root.glob("/sys/class/drm/card[0-9]").iter().filter(|card| drives_display(root, card)).count(),
         architectures: None,
         mps: Some(join(pipes, "control")).filter(|pipe| root.exists(pipe)),
+        uvm: uvm(root),
+        uvm_is_stale: uvm_is_stale(root).map_or(Fact::Absent, Fact::Known),
+        profiling_admin_only: parameters.and_then(|parameters| profiling_admin_only(&parameters)),
+        fabric: fabric::read(root, &classes),
     }
 }
 
-fn kernel_module(root: &Root) -> Fact<String> {
-    match root.text(VERSION_FILE) {
-        Fact::Absent => line(root, "/sys/module/nvidia/version"),
-        text => text.and_then(|text| {
-            let mut words = text.lines().next().unwrap_or("").split_whitespace();
-            let version = words.find(|word| major_minor(word).is_some()).map(str::to_owned);
-            version.map_or_else(|| Fact::Unreadable(format!("{VERSION_FILE} holds no version")), Fact::Known)
-        }),
+fn control_paths(wsl: bool, jetson: bool) -> &'static [&'static str] {
+    if wsl {
+        &["/dev/dxg"]
+    } else if jetson {
+        &["/dev/nvhost-ctrl-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl"]
+    } else {
+        &["/dev/nvidiactl"]
     }
+}
+
+fn first_node(root: &Root, paths: &[&str]) -> Fact<DeviceNode> {
+    paths.iter().map(|path| device::node(root, path)).find(|node| !node.is_absent()).unwrap_or(Fact::Absent)
+}
+
+fn gpu_nodes(root: &Root) -> Vec<DeviceNode> {
+    root.glob("/dev/nvidia[0-9]*").iter().filter_map(|path| device::node(root, path).known().cloned()).collect()
+}
+
+fn uuids(root: &Root) -> Vec<String> {
+    let mut uuids = Vec::new();
+    for path in root.glob("/proc/driver/nvidia/gpus/*/information") {
+        uuids.extend(field(&root.text_or_empty(&path), "GPU UUID:").map(str::to_owned));
+    }
+    uuids
+}
+
+fn uvm(root: &Root) -> Fact<DeviceNode> {
+    match device::node(root, nvidia::UVM_DEVICE) {
+        Fact::Absent if !root.is_this_machine() => {
+            Fact::Unreadable("no program has run under --root to make it".into())
+        }
+        node => node,
+    }
+}
+
+/// `None` unless there are both a node and a module to compare.
+fn uvm_is_stale(root: &Root) -> Option<bool> {
+    let node = stat(nvidia::UVM_DEVICE).ok().filter(|_| root.is_this_machine())?;
+    let devices = root.text_or_empty("/proc/devices");
+    let number: u64 = devices.lines().find_map(|line| line.strip_suffix(" nvidia-uvm"))?.trim().parse().ok()?;
+    Some(major(node.st_rdev) != number)
+}
+
+fn profiling_admin_only(parameters: &str) -> Fact<bool> {
+    field(parameters, "RmProfilingAdminOnly:").map_or(Fact::Absent, |value| Fact::Known(value != "0"))
+}
+
+fn kernel_module(root: &Root) -> Fact<String> {
+    let banner = root.text(VERSION_FILE);
+    if banner.is_absent() {
+        return line(root, "/sys/module/nvidia/version");
+    }
+    banner.and_then(|banner| {
+        let mut words = banner.lines().next().unwrap_or("").split_whitespace();
+        match words.find(|word| major_minor(word).is_some()) {
+            Some(version) => Fact::Known(version.to_owned()),
+            None => Fact::Unreadable(format!("{VERSION_FILE} holds no version")),
+        }
+    })
 }
 
 fn drives_display(root: &Root, card: &str) -> bool {

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::debugger::{asks_for_legacy_backend, driver_branch, has_legacy_backend};
 use crate::rules::common::failure;
@@ -16,21 +18,28 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    let judge = |setup: &Setup| {
-        let driver = setup.runtime.as_ref()?;
-        let is_built_in = driver_branch(setup).is_some_and(|branch| branch < nvidia::FIRST_BRANCH_WITH_BACKEND)
-            || (asks_for_legacy_backend(setup) && has_legacy_backend(snapshot, setup));
-        let finding = match &setup.backend {
-            _ if is_built_in => None,
-            None => return Some(Outcome::not_checked("the program's files cannot be read from here")),
-            Some(Err(why)) => Some(no_backend(why, driver, snapshot.host.as_ref())),
-            // WSL's forwarder looks like a stub.
-            Some(Ok(_)) if snapshot.host.as_ref().is_some_and(|host| host.wsl) => None,
-            Some(Ok(_)) => setup.helper_driver.as_ref().and_then(|lookup| no_driver_for_helper(lookup, driver)),
-        };
-        Some(finding.map(|finding| finding.vendor(Vendor::Nvidia)).into())
-    };
-    snapshot.setups_of(Vendor::Nvidia).filter_map(judge).collect()
+    let mut outcomes = Vec::new();
+    for setup in snapshot.setups_of(Vendor::Nvidia) {
+        let Some(driver) = &setup.runtime else { continue };
+        outcomes.push(judge(snapshot, setup, driver).map(|finding| finding.vendor(Vendor::Nvidia)));
+    }
+    outcomes
+}
+
+fn judge(snapshot: &Snapshot, setup: &Setup, driver: &Found) -> Outcome {
+    let is_early = driver_branch(setup).is_some_and(|branch| branch < nvidia::FIRST_BRANCH_WITH_BACKEND);
+    // Both use the back end that is built into the driver.
+    if is_early || (asks_for_legacy_backend(setup) && has_legacy_backend(snapshot, setup)) {
+        return Outcome::Pass;
+    }
+    let host = snapshot.host.as_ref();
+    match &setup.backend {
+        None => Outcome::not_checked("the program's files cannot be read from here"),
+        Some(Err(why)) => no_backend(why, driver, host).into(),
+        // WSL's forwarder looks like a stub.
+        Some(Ok(_)) if host.is_some_and(|host| host.wsl) => Outcome::Pass,
+        Some(Ok(_)) => setup.helper_driver.as_ref().and_then(|lookup| no_driver_for_helper(lookup, driver)).into(),
+    }
 }
 
 fn no_backend(why: &Failure, driver: &Found, host: Option<&Host>) -> Finding {
@@ -50,15 +59,13 @@ fn where_to_get_it(host: Option<&Host>) -> String {
     let name = nvidia::BACKEND_NAME;
     match host {
         Some(Host { jetson: true, .. }) => {
-            format!("some Jetson releases ship no {name}: install the L4T debugger packages, or upgrade JetPack")
+            format!("some Jetson releases ship no {name}: install L4T's debugger, or upgrade JetPack")
         }
         Some(Host { container: Some(Container::Apptainer), .. }) => {
             format!("add {name} to Apptainer's nvliblist.conf, or bind the host's copy into the container")
         }
         Some(Host { container: Some(Container::Docker), .. }) => {
-            format!(
-                "install {name} on the host, and upgrade the NVIDIA Container Toolkit so that it is mounted in the container"
-            )
+            format!("install {name} on the host, and upgrade the NVIDIA Container Toolkit to mount it")
         }
         Some(Host { wsl: true, .. }) => format!("upgrade the Windows driver, which supplies {name} to WSL"),
         _ => format!("install the driver package that holds {name}, in the driver's own version"),
@@ -77,7 +84,7 @@ fn no_driver_for_helper(lookup: &Lookup, driver: &Found) -> Option<Finding> {
     };
     Some(
         finding
-            .evidence("predicted: cuda-gdb says \"Debug Agent failed to initialize in the allotted time\"")
+            .evidence("cuda-gdb would say \"Debug Agent failed to initialize in the allotted time\"")
             .fix(format!("while you debug, put {} first in LD_LIBRARY_PATH", dir_name(&driver.file.real_path))),
     )
 }

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::debugger::{asks_for_legacy_backend, has_legacy_backend, not_found};
 use crate::rules::common::failure;
@@ -16,68 +18,69 @@ pub const RULE: Rule = Rule {
 };
 
 fn files(snapshot: &Snapshot) -> Vec<Outcome> {
-    let judge = |vendor: Vendor| match snapshot.debugger(vendor) {
-        Some(debugger) => Some(judge(debugger).map(|finding| finding.vendor(vendor).file(&debugger.path))),
-        None => snapshot.uses(vendor).then(|| Outcome::not_checked(not_found(vendor))),
-    };
-    Vendor::ALL.into_iter().filter_map(judge).collect()
+    let mut outcomes = Vec::new();
+    for vendor in Vendor::ALL {
+        if let Some(debugger) = snapshot.debugger(vendor) {
+            outcomes.push(judge(debugger).map(|finding| finding.vendor(vendor).file(&debugger.path)));
+        } else if snapshot.uses(vendor) {
+            outcomes.push(Outcome::not_checked(not_found(vendor)));
+        }
+    }
+    outcomes
 }
 
 fn judge(debugger: &Debugger) -> Outcome {
-    let (name, own_path) = (debugger.vendor.debugger(), &debugger.path);
-    let reinstall = format!("reinstall {name}");
-    let finding = match &debugger.fault {
-        None if debugger.program.is_none() => {
-            return Outcome::not_checked(format!("{own_path} is only {name}'s library"));
-        }
-        None => return Outcome::Pass,
-        Some(_) if debugger.dbgapi_failure().is_some() => return Outcome::Pass,
+    let name = debugger.vendor.debugger();
+    let own_path = &debugger.path;
+    let cannot_start =
+        |why: String| Finding::error(format!("{name} cannot start: {why}")).fix(format!("reinstall {name}"));
+    match &debugger.fault {
+        None if debugger.program.is_none() => Outcome::not_checked(format!("{own_path} is only {name}'s library")),
+        None => Outcome::Pass,
+        // That is `debugger-version-mismatch`.
+        Some(_) if debugger.dbgapi_failure().is_some() => Outcome::Pass,
         Some(Fault::Opaque) => {
-            return Outcome::not_checked(format!(
-                "{own_path} is a script that only a shell can follow; try gpuwhy probe"
-            ));
+            Outcome::not_checked(format!("{own_path} is a script that only a shell can follow; try gpuwhy probe"))
         }
         Some(Fault::DanglingLink { path, target }) => {
-            Finding::error(format!("{name} cannot start: {path} is a dangling link to {target}")).fix(reinstall)
+            cannot_start(format!("{path} is a dangling link to {target}")).into()
         }
         Some(Fault::TargetGone { script, target }) => {
-            Finding::error(format!("{name} cannot start: the script {script} runs {target}, which is gone"))
-                .fix(reinstall)
+            cannot_start(format!("the script {script} runs {target}, which is gone")).into()
         }
-        Some(Fault::CannotRun { path, why }) => {
-            Finding::error(format!("{name} cannot start: {path} {why}")).fix(reinstall)
-        }
-        Some(Fault::WillNotLoad(why)) => failure::explain(Finding::error(format!("{name} cannot start")), why),
-        Some(Fault::PlainGdb) => {
-            Finding::error(format!("{own_path} is not {name}: it has no support for {} GPUs", debugger.vendor.name()))
-                .evidence(
-                    debugger
-                        .vendor
-                        .pick("it does not load librocm-dbgapi", "it does not know the CUDA driver's symbols"),
-                )
-                .fix(format!("install the vendor's {name}, and put it first on PATH"))
-        }
-    };
-    finding.into()
+        Some(Fault::CannotRun { path, why }) => cannot_start(format!("{path} {why}")).into(),
+        Some(Fault::WillNotLoad(why)) => failure::explain(Finding::error(format!("{name} cannot start")), why).into(),
+        Some(Fault::PlainGdb) => plain_gdb(debugger).into(),
+    }
+}
+
+fn plain_gdb(Debugger { vendor, path, .. }: &Debugger) -> Finding {
+    let name = vendor.debugger();
+    Finding::error(format!("{path} is not {name}: it has no support for {} GPUs", vendor.name()))
+        .evidence(vendor.pick("it does not load librocm-dbgapi", "it does not know the CUDA driver's symbols"))
+        .fix(format!("install the vendor's {name}, and put it first on PATH"))
 }
 
 fn settings(snapshot: &Snapshot) -> Vec<Outcome> {
-    let faults = |setup: &Setup| [missing_injection(setup), missing_legacy_backend(snapshot, setup)];
-    let findings = snapshot.setups_of(Vendor::Nvidia).flat_map(faults).flatten();
-    findings.map(|finding| finding.vendor(Vendor::Nvidia).into()).collect()
+    let mut findings = Vec::new();
+    for setup in snapshot.setups_of(Vendor::Nvidia) {
+        findings.extend(missing_injection(setup));
+        findings.extend(missing_legacy_backend(snapshot, setup));
+    }
+    findings.into_iter().map(|finding| finding.vendor(Vendor::Nvidia).into()).collect()
 }
 
 fn missing_injection(setup: &Setup) -> Option<Finding> {
     let variable = DEBUGGER_HOOK.variable;
     let why = setup.injections.iter().find(|it| it.variable == variable)?.lookup.as_ref()?.as_ref().err()?;
-    let finding = Finding::error(format!("cuda-gdb fails on the library that {variable} names"));
+    let finding = Finding::error(format!("cuda-gdb would fail on the library that {variable} names"));
     Some(failure::explain(finding, why).fix(format!("unset {variable}, or correct it")))
 }
 
 fn missing_legacy_backend(snapshot: &Snapshot, setup: &Setup) -> Option<Finding> {
     let variable = nvidia::LEGACY_VARIABLE;
     (asks_for_legacy_backend(setup) && !has_legacy_backend(snapshot, setup)).then(|| {
-        Finding::error(format!("{variable}=1 asks for a back end that CUDA 13 has dropped, and cuda-gdb hangs"))
+        Finding::error(format!("{variable}=1 asks for a back end that CUDA 13 has dropped, and cuda-gdb would hang"))
             .fix(format!("unset {variable}"))
     })
 }

@@ -1,5 +1,7 @@
 mod log;
 mod package;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 
@@ -9,7 +11,7 @@ use crate::rules::common::failure;
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Dbgapi, Debugger, Found, Setup, Snapshot};
 use crate::text::dir_name;
-use crate::vendors::{Vendor, amd, major_minor, numbers, nvidia};
+use crate::vendors::{Vendor, major_minor, numbers, nvidia};
 
 pub const RULE: Rule = Rule {
     layer: Layer::Debugger,
@@ -20,13 +22,19 @@ pub const RULE: Rule = Rule {
 };
 
 fn rocm(snapshot: &Snapshot) -> Vec<Outcome> {
-    let against_rocgdb = snapshot.debugger(Vendor::Amd).and_then(dbgapi_against_rocgdb).map(Outcome::from);
-    let against_runtimes = snapshot.setups_of(Vendor::Amd).map(|setup| match (snapshot.dbgapi(), &setup.runtime) {
-        (Some(dbgapi), Some(runtime)) => dbgapi_against_runtime(dbgapi, runtime),
-        (None, _) => Outcome::not_checked(not_found(Vendor::Amd)),
-        (_, None) => Outcome::not_checked("no HSA runtime was found"),
-    });
-    against_rocgdb.into_iter().chain(against_runtimes).map(|it| it.map(|finding| finding.vendor(Vendor::Amd))).collect()
+    let mut outcomes = Vec::new();
+    outcomes.extend(snapshot.debugger(Vendor::Amd).and_then(dbgapi_against_rocgdb).map(Outcome::from));
+    for setup in snapshot.setups_of(Vendor::Amd) {
+        outcomes.push(match (snapshot.dbgapi(), &setup.runtime) {
+            (Some(dbgapi), Some(runtime)) => dbgapi_against_runtime(dbgapi, runtime),
+            (None, _) if snapshot.debugger(Vendor::Amd).is_some() => {
+                Outcome::not_checked("rocgdb's dbgapi was not found")
+            }
+            (None, _) => Outcome::not_checked(not_found(Vendor::Amd)),
+            (_, None) => Outcome::not_checked("no HSA runtime was found"),
+        });
+    }
+    outcomes.into_iter().map(|outcome| outcome.map(|finding| finding.vendor(Vendor::Amd))).collect()
 }
 
 fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
@@ -34,8 +42,10 @@ fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
     if let Some(why) = debugger.dbgapi_failure() {
         return Some(failure::explain(Finding::error(what), why));
     }
-    let (got, own) = (debugger.dbgapi.as_ref()?, debugger.own_dbgapi.as_ref()?);
-    let (got_version, own_version) = (got.version()?, own.file.version()?);
+    let got = debugger.dbgapi.as_ref()?;
+    let got_version = got.version()?;
+    let own = debugger.own_dbgapi.as_ref()?;
+    let own_version = own.file.version()?;
     let severity = match major_minor(got_version)?.cmp(&major_minor(own_version)?) {
         Ordering::Less => Severity::Error,
         Ordering::Equal => return None,
@@ -52,39 +62,43 @@ fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
 }
 
 pub fn dbgapi_against_runtime(dbgapi: &Dbgapi, runtime: &Found) -> Outcome {
+    let untold = |what: String| Outcome::not_checked(format!("{what}; `doctor --ask` asks it"));
     let Some(version) = dbgapi.version() else {
-        return Outcome::not_checked(format!("{} does not say its version", dbgapi.found.path));
+        return untold(format!("{} does not say its version", dbgapi.found.path));
     };
-    let Some(accepted) = amd::accepted_r_versions(version, dbgapi.era) else {
-        return Outcome::not_checked(format!("dbgapi {version} is not in this gpuwhy's tables"));
+    let Some(accepted) = dbgapi.accepted_r_versions() else {
+        return untold(format!("dbgapi {version} is not in this gpuwhy's tables"));
     };
     let Some(r_version) = runtime.file.gpu.as_ref().and_then(|gpu| gpu.r_version) else {
-        return Outcome::not_checked(format!("the r_version of {} is not known", runtime.file.real_path));
+        return untold(format!("the r_version of {} is not known", runtime.file.real_path));
     };
-    let range = match accepted.start() == accepted.end() {
-        true => accepted.start().to_string(),
-        false => format!("{} to {}", accepted.start(), accepted.end()),
+    let range = match accepted[..] {
+        _ if accepted.contains(&r_version) => return Outcome::Pass,
+        [] => "none".to_owned(),
+        [only] => only.to_string(),
+        [first, .., last] => format!("{first} to {last}"),
     };
-    let finding =
-        Finding::error(format!("the HSA runtime has r_version {r_version}, and dbgapi {version} accepts {range}"))
-            .evidence(format!("the runtime is {}", runtime.file.real_path))
-            .evidence(format!("dbgapi is {}", dbgapi.found.file.real_path))
-            .fix("use the rocgdb from the same ROCm release as the runtime")
-            .file(&runtime.file.real_path)
-            .file(&dbgapi.found.file.real_path);
-    (!accepted.contains(&r_version)).then_some(finding).into()
+    Finding::error(format!("the HSA runtime has r_version {r_version}, and dbgapi {version} accepts {range}"))
+        .evidence(format!("the runtime is {}", runtime.file.real_path))
+        .evidence(format!("dbgapi is {}", dbgapi.found.file.real_path))
+        .fix("use the rocgdb from the same ROCm release as the runtime")
+        .file(&runtime.file.real_path)
+        .file(&dbgapi.found.file.real_path)
+        .into()
 }
 
 fn cuda(snapshot: &Snapshot) -> Vec<Outcome> {
-    let judge = |setup: &Setup| {
-        let driver = setup.runtime.as_ref()?;
-        let Some(branch) = driver_branch(setup) else {
-            return Some(Outcome::not_checked(format!("{} does not say its version", driver.path)));
+    let mut outcomes = Vec::new();
+    for setup in snapshot.setups_of(Vendor::Nvidia) {
+        let Some(driver) = &setup.runtime else { continue };
+        let outcome = match (driver_branch(setup), helper_against_driver(setup, driver)) {
+            (None, _) => Outcome::not_checked(format!("{} does not say its version", driver.path)),
+            (_, Some(finding)) => finding.into(),
+            (Some(branch), None) => backend_against_driver(setup, driver, branch),
         };
-        let fault = helper_against_driver(setup, driver).map(Outcome::from);
-        Some(fault.unwrap_or_else(|| backend_against_driver(setup, driver, branch)).map(|it| it.vendor(Vendor::Nvidia)))
-    };
-    snapshot.setups_of(Vendor::Nvidia).filter_map(judge).collect()
+        outcomes.push(outcome.map(|finding| finding.vendor(Vendor::Nvidia)));
+    }
+    outcomes
 }
 
 fn backend_against_driver(setup: &Setup, driver: &Found, branch: u32) -> Outcome {
@@ -102,7 +116,7 @@ fn backend_against_driver(setup: &Setup, driver: &Found, branch: u32) -> Outcome
         Ordering::Equal => return Outcome::Pass,
         Ordering::Greater => {
             Finding::error(format!("the debugger back end ({own}) is newer than the CUDA driver ({branch})"))
-                .evidence("the driver treats it as missing: \"Could not find CUDA Debugger back-end\"")
+                .evidence("the driver would treat it as missing: \"Could not find CUDA Debugger back-end\"")
         }
         Ordering::Less => {
             Finding::warning(format!("the debugger back end ({own}) is older than the CUDA driver ({branch})"))
@@ -118,11 +132,12 @@ fn backend_against_driver(setup: &Setup, driver: &Found, branch: u32) -> Outcome
 
 fn helper_against_driver(setup: &Setup, driver: &Found) -> Option<Finding> {
     let helpers = setup.helper_driver.as_ref()?.as_ref().ok()?;
-    let (theirs, own) = (helpers.file.version()?, driver.file.version()?);
+    let theirs = helpers.file.version()?;
+    let own = driver.file.version()?;
     (numbers(theirs) != numbers(own)).then(|| {
         Finding::error(format!("the program uses CUDA driver {own}, and cuda-gdb's helper program gets {theirs}"))
             .evidence(format!("the helper opens the bare name, and gets {} by {}", helpers.path, helpers.via))
-            .evidence("cuda-gdb reports error 10")
+            .evidence("cuda-gdb would report error 10")
             .fix(format!("while you debug, put {} first in LD_LIBRARY_PATH", dir_name(&driver.file.real_path)))
             .file(&driver.file.real_path)
             .file(&helpers.file.real_path)

@@ -1,10 +1,11 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::host::each_setup;
 use crate::rules::{Finding, Layer, Outcome, Rule};
-use crate::snapshot::NOT_RECORDED;
-use crate::snapshot::{Container, Fact, Host, Setup, Snapshot};
-use crate::vendors::Vendor;
+use crate::snapshot::{Container, Fact, Host, NOT_RECORDED, Process, Setup, Snapshot};
+use crate::vendors::{Vendor, nvidia};
 
 pub const RULE: Rule = Rule {
     layer: Layer::Host,
@@ -16,40 +17,84 @@ pub const RULE: Rule = Rule {
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     each_setup(snapshot, &Vendor::ALL, |host, setup| {
-        let vendor = setup.vendor;
-        let missing = match vendor.pick(&host.amd.kfd, &host.nvidia.control) {
-            Fact::Unreadable(why) => return Outcome::not_checked(why),
-            Fact::NotRecorded => return Outcome::not_checked(NOT_RECORDED),
-            Fact::Absent if host.wsl && vendor == Vendor::Nvidia => Some("/dev/dxg"),
-            Fact::Absent => Some(vendor.control_device()),
-            Fact::Known(_) => missing_gpu_node(host, vendor),
-        };
-        let no_gpu =
-            vendor == Vendor::Amd && host.amd.gpus.known().is_some_and(Vec::is_empty) && host.amd.withheld_nodes == 0;
-        match missing {
-            Some(path) => missing_node(host, setup, path).into(),
-            None if no_gpu => Finding::error("the amdgpu driver is loaded, and has no GPU for computing")
-                .evidence("no node of the KFD topology has a simd_count")
-                .fix("read the kernel's reason: dmesg | grep -E 'amdgpu|kfd'")
-                .device(vendor.control_device())
-                .into(),
-            None => Outcome::Pass,
+        let control = setup.vendor.pick(&host.amd.kfd, &host.nvidia.control);
+        match (control.why_unknown(), setup.vendor) {
+            (Some(why), _) => Outcome::not_checked(why),
+            (None, Vendor::Amd) => on_amd(host, setup),
+            (None, Vendor::Nvidia) => on_nvidia(host, setup, snapshot.process_of(setup)),
         }
     })
 }
 
-fn missing_gpu_node(host: &Host, vendor: Vendor) -> Option<&'static str> {
-    let amd_gpus = host.amd.gpus.known().filter(|gpus| !gpus.is_empty());
-    vendor.pick(
-        amd_gpus.is_some_and(|gpus| gpus.iter().all(|gpu| gpu.render_node.is_absent())).then_some("/dev/dri/renderD*"),
-        (host.nvidia.gpu_nodes.is_empty() && !host.wsl && !host.jetson).then_some("/dev/nvidia0"),
-    )
+fn on_amd(host: &Host, setup: &Setup) -> Outcome {
+    let kfd = Vendor::Amd.control_device();
+    if host.amd.kfd.is_absent() && host.wsl && !host.nvidia.control.is_absent() {
+        return Outcome::not_checked("WSL reaches a GPU through /dev/dxg, which only the newest rocgdb can use");
+    }
+    if host.amd.kfd.is_absent() {
+        return missing_node(host, setup, kfd).into();
+    }
+    let Some(gpus) = host.amd.gpus.known() else { return Outcome::Pass };
+    if gpus.is_empty() && host.amd.withheld_nodes == 0 {
+        return Finding::error("the amdgpu driver is loaded, and has no GPU for computing")
+            .evidence("no node of the KFD topology has a simd_count")
+            .fix("read the kernel's reason: dmesg | grep -E 'amdgpu|kfd'")
+            .device(kfd)
+            .into();
+    }
+    if !gpus.is_empty() && gpus.iter().all(|gpu| gpu.render_node.is_absent()) {
+        return missing_node(host, setup, "/dev/dri/renderD*").into();
+    }
+    Outcome::Pass
+}
+
+fn on_nvidia(host: &Host, setup: &Setup, process: Option<&Process>) -> Outcome {
+    if host.nvidia.control.is_absent() {
+        let path = if host.wsl { "/dev/dxg" } else { Vendor::Nvidia.control_device() };
+        return missing_node(host, setup, path).into();
+    }
+    if host.wsl || host.jetson {
+        return Outcome::Pass;
+    }
+    if host.nvidia.gpu_nodes.is_empty() {
+        return missing_node(host, setup, "/dev/nvidia0").into();
+    }
+    uvm(host, process.is_some_and(|process| process.driver_start.is_some()))
+}
+
+/// `cuInit` has the node made if it can. So an absent one is a fault only once the driver has been started.
+fn uvm(host: &Host, was_started: bool) -> Outcome {
+    let path = nvidia::UVM_DEVICE;
+    let finding = match (&host.nvidia.uvm, &host.nvidia.uvm_is_stale) {
+        (Fact::NotRecorded, _) => return Outcome::not_checked(NOT_RECORDED),
+        (Fact::Absent, _) if was_started => {
+            Finding::error(format!("CUDA cannot start without {path}, and the driver could not make it"))
+        }
+        (_, Fact::Known(true)) => Finding::error(format!("CUDA cannot start: {path} does not lead to its module"))
+            .evidence("its device number is not the one that /proc/devices gives nvidia-uvm"),
+        _ => return Outcome::Pass,
+    };
+    let fix = if host.container.is_some() {
+        "on the host, run nvidia-modprobe -u -c 0; then start the container again"
+    } else {
+        "load the module and make its node: sudo nvidia-modprobe -u -c 0"
+    };
+    finding.fix(fix).device(path).into()
 }
 
 fn missing_node(host: &Host, setup: &Setup, path: &str) -> Finding {
     let vendor = setup.vendor;
-    let fix = match host.container {
-        _ if host.wsl && vendor == Vendor::Amd => "WSL has no KFD, which rocgdb needs: debug on Linux itself",
+    let mut finding = Finding::error(format!("no {} GPU can be reached: {path} does not exist", vendor.name()));
+    if vendor == Vendor::Amd {
+        finding = finding.evidence("a recent rocgdb would attach without a word, and list no agents");
+    } else if let Some(granted) = setup.env.get("NVIDIA_VISIBLE_DEVICES") {
+        finding = finding.evidence(format!("NVIDIA_VISIBLE_DEVICES={granted}"));
+    }
+    finding.fix(way_to_a_gpu(host, vendor)).device(path)
+}
+
+fn way_to_a_gpu(host: &Host, vendor: Vendor) -> &'static str {
+    match host.container {
         _ if host.wsl => "install the Windows driver with WSL support, and use WSL 2",
         Some(Container::Apptainer) => vendor.pick("start Apptainer with --rocm", "start Apptainer with --nv"),
         Some(Container::Docker) => vendor.pick(
@@ -63,11 +108,5 @@ fn missing_node(host: &Host, setup: &Setup, path: &str) -> Finding {
             vendor.pick("load the driver: modprobe amdgpu", "load the driver: modprobe nvidia")
         }
         None => "run on a machine that has such a GPU, with its kernel driver loaded",
-    };
-    let granted = setup.env.get("NVIDIA_VISIBLE_DEVICES").filter(|_| vendor == Vendor::Nvidia);
-    Finding::error(format!("no {} GPU can be reached: {path} does not exist", vendor.name()))
-        .evidence(vendor.pick("recent releases of rocgdb attach silently, with no agents", "cuda-gdb reports error 39"))
-        .any_evidence(granted.map(|value| format!("NVIDIA_VISIBLE_DEVICES={value}")))
-        .fix(fix)
-        .device(path)
+    }
 }

@@ -1,41 +1,43 @@
+mod fabric;
 mod log;
+#[cfg(test)]
+mod tests;
 
-use crate::rules::Code;
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule};
-use crate::snapshot::NOT_RECORDED;
-use crate::snapshot::{Fact, File, Found, Setup, Snapshot, Via};
+use crate::rules::{Code, Finding, Layer, Outcome, Rule};
+use crate::snapshot::{File, Found, Host, Setup, Snapshot, Via};
 use crate::text::dir_name;
 use crate::vendors::{Family, Vendor, numbers, nvidia};
 
 pub const RULE: Rule = Rule {
     layer: Layer::Host,
     page: include_str!("page.md"),
-    checks: &[check],
+    checks: &[check, fabric::check],
     messages: log::MESSAGES,
     explains: &[Code::DeviceMissing],
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &[Vendor::Nvidia], |host, setup| {
-        let Some((driver, version)) = setup.runtime.as_ref().and_then(|driver| Some((driver, driver.file.version()?)))
-        else {
-            return Outcome::not_checked("no CUDA driver of a known version was found");
-        };
-        if let Some(finding) = setup.toolkit.as_ref().and_then(|toolkit| too_old_for(toolkit, driver, version)) {
-            return finding.into();
-        }
-        match &host.nvidia.kernel_module {
-            _ if host.wsl || host.jetson => {
-                Outcome::not_checked("on this platform the driver has no module version to match")
-            }
-            Fact::Absent => Outcome::not_checked("no NVIDIA kernel module is loaded"),
-            Fact::Unreadable(why) => Outcome::not_checked(why),
-            Fact::NotRecorded => Outcome::not_checked(NOT_RECORDED),
-            Fact::Known(module) if fits(&driver.file, module) => Outcome::Pass,
-            Fact::Known(module) => mismatch(driver, version, module, fitting_copy(snapshot, setup, module)).into(),
-        }
-    })
+    each_setup(snapshot, &[Vendor::Nvidia], |host, setup| judge(snapshot, host, setup))
+}
+
+fn judge(snapshot: &Snapshot, host: &Host, setup: &Setup) -> Outcome {
+    let version = setup.runtime.as_ref().and_then(|driver| driver.file.version());
+    let (Some(driver), Some(version)) = (&setup.runtime, version) else {
+        return Outcome::not_checked("no CUDA driver of a known version was found");
+    };
+    if let Some(finding) = setup.toolkit.as_ref().and_then(|toolkit| too_old_for(toolkit, driver, version)) {
+        return finding.into();
+    }
+    if host.wsl || host.jetson {
+        return Outcome::not_checked("on this platform the driver has no module version to match");
+    }
+    let module = &host.nvidia.kernel_module;
+    match module.known() {
+        None => Outcome::not_checked(module.why_unknown().unwrap_or("no NVIDIA kernel module is loaded")),
+        Some(module) if fits(&driver.file, module) => Outcome::Pass,
+        Some(module) => mismatch(driver, version, module, fitting_copy(snapshot, setup, module)).into(),
+    }
 }
 
 fn kernel_branches(driver: &File) -> &[u32] {
@@ -43,7 +45,8 @@ fn kernel_branches(driver: &File) -> &[u32] {
 }
 
 fn fits(driver: &File, module: &str) -> bool {
-    let (own, kernel) = (driver.version().map(numbers).unwrap_or_default(), numbers(module));
+    let own = driver.version().map(numbers).unwrap_or_default();
+    let kernel = numbers(module);
     let is_same = own.len() > 1 && own.iter().zip(&kernel).all(|(own, kernel)| own == kernel);
     is_same || (kernel < own && kernel.first().is_some_and(|branch| kernel_branches(driver).contains(branch)))
 }
@@ -63,8 +66,7 @@ fn mismatch(driver: &Found, version: &str, module: &str, better: Option<&File>) 
             format!("remove {} from {}, and run ldconfig", conf.dir, conf.file)
         }
         _ if is_in_the_way => format!("take {} off the search path", dir_name(&driver.path)),
-        _ => "reboot, so that the module of the installed driver is loaded; if they still differ, reinstall the driver"
-            .to_owned(),
+        _ => "reboot, to load the installed driver's module; if they still differ, reinstall the driver".to_owned(),
     };
     Finding::error(format!("the CUDA driver library is version {version}, and the kernel module is {module}"))
         .evidence(format!("{} is found by {}", driver.path, driver.via))

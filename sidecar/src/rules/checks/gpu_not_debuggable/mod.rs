@@ -1,8 +1,10 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
-use crate::snapshot::{AmdGpu, Dbgapi, Snapshot};
+use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::snapshot::{AmdGpu, Dbgapi, Host, Setup, Snapshot};
 use crate::vendors::{Vendor, amd};
 
 pub const RULE: Rule = Rule {
@@ -13,65 +15,101 @@ pub const RULE: Rule = Rule {
     explains: &[],
 };
 
+const CHOOSE_ANOTHER: &str = "choose a supported GPU with ROCR_VISIBLE_DEVICES; HSA_OVERRIDE_GFX_VERSION does not help";
+
 struct Obstacle {
     why: String,
-    fix: &'static str,
-    /// It keeps the other GPUs from being debugged too.
-    blocks_all: bool,
+    fix: String,
 }
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &[Vendor::Amd], |host, _| {
-        let Some(gpus) = host.amd.gpus.known().filter(|gpus| !gpus.is_empty()) else {
-            return Outcome::not_checked("the KFD topology lists no GPU");
-        };
-        let bits_count = host.has_mainline_debugging() == Some(true);
-        let obstacles: Vec<_> = gpus.iter().filter_map(|gpu| obstacle(gpu, snapshot.dbgapi(), bits_count)).collect();
-        let Some(worst) = obstacles.iter().min_by_key(|obstacle| !obstacle.blocks_all) else {
-            return gpus
-                .iter()
-                .find_map(|gpu| doubt(gpu, snapshot.dbgapi()))
-                .map_or(Outcome::Pass, Outcome::NotChecked);
-        };
-        let (severity, effect) = match worst.blocks_all || obstacles.len() == gpus.len() {
-            true => (Severity::Error, "no GPU can be debugged"),
-            false => (Severity::Warning, "one GPU cannot be debugged, though another can"),
-        };
-        let others = obstacles.iter().filter(|it| it.why != worst.why).map(|it| it.why.clone());
-        Finding::new(severity, format!("{effect}: {}", worst.why)).any_evidence(others).fix(worst.fix).into()
-    })
+    each_setup(snapshot, &[Vendor::Amd], |host, setup| judge(snapshot, host, setup))
 }
 
-fn obstacle(gpu: &AmdGpu, dbgapi: Option<&Dbgapi>, bits_count: bool) -> Option<Obstacle> {
-    let target = gpu.target.map(amd::target_name);
-    let name = format!("{} (node {})", target.as_deref().unwrap_or("the GPU"), gpu.node);
-    let lacks = |bit: u64| bits_count && gpu.capability != 0 && gpu.capability & bit == 0;
-    let choose_another =
-        "run on a supported GPU, chosen with ROCR_VISIBLE_DEVICES; HSA_OVERRIDE_GFX_VERSION does not help";
-    let (why, fix, blocks_all) = if gpu.target.is_some_and(|target| target < amd::FIRST_DEBUGGABLE_TARGET) {
-        (format!("{name} is older than gfx9"), "keep that GPU from the amdgpu driver, or remove it", true)
-    } else if lacks(amd::CAPABILITY_TRAP_DEBUG) {
-        (format!("the kernel has no trap debugging for {name}"), choose_another, lacks(amd::CAPABILITY_DEBUG_FIRMWARE))
-    } else if lacks(amd::CAPABILITY_DEBUG_FIRMWARE) {
-        (format!("the firmware of {name} is too old to debug"), "update the amdgpu firmware, and reboot", true)
-    } else {
-        let dbgapi =
-            dbgapi.filter(|dbgapi| target.as_ref().and_then(|target| dbgapi.supports(target)) == Some(false))?;
-        let is_in_later_release = amd::known_targets().any(|known| Some(known) == target.as_deref());
-        let fix = if is_in_later_release { "use a ROCm release whose rocgdb has that target" } else { choose_another };
-        (format!("dbgapi {} does not support {name}", dbgapi.version().unwrap_or_default()), fix, false)
+fn judge(snapshot: &Snapshot, host: &Host, setup: &Setup) -> Outcome {
+    let Some(all) = host.amd.gpus.known().filter(|gpus| !gpus.is_empty()) else {
+        return Outcome::not_checked("the KFD topology lists no GPU");
     };
-    Some(Obstacle { why, fix, blocks_all })
+    if let Some(Obstacle { why, fix }) = all.iter().find_map(|gpu| obstacle_to_all(host, gpu)) {
+        return Finding::error(format!("no GPU can be debugged: {why}"))
+            .evidence("one such GPU turns debugging off for all, even when a mask hides it")
+            .fix(fix)
+            .into();
+    }
+    let mut gpus = host.amd_gpus_left(setup, snapshot.process_of(setup));
+    // Another rule says why none is left. This one says what would stand in the way next.
+    if gpus.is_empty() {
+        gpus = all.iter().collect();
+    }
+    let dbgapi = snapshot.dbgapi();
+    let obstacles: Vec<_> = gpus.iter().filter_map(|gpu| own_obstacle(host, gpu, dbgapi)).collect();
+    let Some((first, others)) = obstacles.split_first() else {
+        return gpus.iter().find_map(|gpu| doubt(gpu, dbgapi)).map_or(Outcome::Pass, Outcome::NotChecked);
+    };
+    let finding = if obstacles.len() < gpus.len() {
+        Finding::warning(format!("one GPU cannot be debugged, though another can: {}", first.why))
+    } else if gpus.len() < all.len() {
+        Finding::error(format!("no GPU that is left to the program can be debugged: {}", first.why))
+    } else {
+        Finding::error(format!("no GPU can be debugged: {}", first.why))
+    };
+    finding.any_evidence(others.iter().map(|other| other.why.clone())).fix(&first.fix).into()
+}
+
+fn name(gpu: &AmdGpu) -> String {
+    format!("{} (node {})", gpu.target_name().as_deref().unwrap_or("the GPU"), gpu.node)
+}
+
+/// The kernel refuses a debugger when it has an old GPU. And ROCr announces itself to the debugger only if each GPU
+/// whose render node it can open has debug firmware; it checks that before it applies a mask.
+fn obstacle_to_all(host: &Host, gpu: &AmdGpu) -> Option<Obstacle> {
+    let name = name(gpu);
+    if gpu.target.is_some_and(|target| target < amd::FIRST_DEBUGGABLE_TARGET) {
+        let fix = "keep that GPU from the amdgpu driver, or remove it".to_owned();
+        return Some(Obstacle { why: format!("{name} is older than gfx9"), fix });
+    }
+    if !gpu.is_in_reach() || !host.lacks_capability(gpu, amd::CAPABILITY_DEBUG_FIRMWARE) {
+        return None;
+    }
+    let node = gpu.render_node.known().map_or("that GPU's render node", |node| &node.path);
+    let keep_away = format!("keep {node} from the program, with a container or the node's mode");
+    let has_another = host.amd_gpus_in_reach().len() > 1;
+    let never_has_it = gpu.target.is_some_and(|target| amd::TARGETS_WITHOUT_DEBUG_FIRMWARE.contains(&target));
+    let why = if never_has_it {
+        format!("the kernel reports no debug firmware for {name}, and never does")
+    } else {
+        format!("the firmware of {name} is too old to debug")
+    };
+    let fix = match (never_has_it, has_another) {
+        (true, true) => keep_away,
+        (true, false) => "debug on another GPU".to_owned(),
+        (false, true) => format!("update the amdgpu firmware, or {keep_away}"),
+        (false, false) => "update the amdgpu firmware, and reboot".to_owned(),
+    };
+    Some(Obstacle { why, fix })
+}
+
+fn own_obstacle(host: &Host, gpu: &AmdGpu, dbgapi: Option<&Dbgapi>) -> Option<Obstacle> {
+    let name = name(gpu);
+    if host.lacks_capability(gpu, amd::CAPABILITY_TRAP_DEBUG) {
+        return Some(Obstacle {
+            why: format!("the kernel has no trap debugging for {name}"),
+            fix: CHOOSE_ANOTHER.into(),
+        });
+    }
+    let target = gpu.target_name()?;
+    let dbgapi = dbgapi.filter(|dbgapi| dbgapi.supports(&target) == Some(false))?;
+    let why = format!("dbgapi {} does not support {name}", dbgapi.version().unwrap_or_default());
+    let is_in_later_release = amd::is_supported_today(&target);
+    let fix = if is_in_later_release { "use a ROCm release whose rocgdb has that target" } else { CHOOSE_ANOTHER };
+    Some(Obstacle { why, fix: fix.to_owned() })
 }
 
 fn doubt(gpu: &AmdGpu, dbgapi: Option<&Dbgapi>) -> Option<String> {
-    let Some(target) = gpu.target.map(amd::target_name) else {
+    let Some(target) = gpu.target_name() else {
         return Some(format!("this kernel does not give the target of node {}", gpu.node));
     };
-    match dbgapi {
-        None => Some(format!("no rocgdb was found to hold {target} against")),
-        Some(dbgapi) => {
-            dbgapi.supports(&target).is_none().then(|| format!("{} is not in this gpuwhy's tables", dbgapi.found.path))
-        }
-    }
+    let Some(dbgapi) = dbgapi else { return Some(format!("no rocgdb was found to hold {target} against")) };
+    let path = &dbgapi.found.path;
+    dbgapi.supports(&target).is_none().then(|| format!("{path} is not in this gpuwhy's tables; `doctor --ask` asks it"))
 }

@@ -1,9 +1,10 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::host::each_setup;
 use crate::rules::{Finding, Layer, Outcome, Rule};
-use crate::snapshot::NOT_RECORDED;
-use crate::snapshot::{Container, Fact, Snapshot};
+use crate::snapshot::{Container, Fact, Host, Ptrace, Snapshot};
 use crate::vendors::Vendor;
 
 pub const RULE: Rule = Rule {
@@ -17,36 +18,47 @@ pub const RULE: Rule = Rule {
 const SCOPE_FILE: &str = "/proc/sys/kernel/yama/ptrace_scope";
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &Vendor::ALL, |host, _| {
-        let in_docker = host.container == Some(Container::Docker);
-        let finding = match (&host.ptrace.yama_scope, &host.ptrace.refused) {
-            (Fact::Known(3..), _) => Finding::error("Yama forbids all tracing: kernel.yama.ptrace_scope is 3")
-                .fix("set kernel.yama.ptrace_scope=1 in sysctl.d and reboot; the value cannot be lowered before")
-                .file(SCOPE_FILE),
-            (Fact::Known(2), _) if !host.ptrace.has_capability => {
-                Finding::error("Yama lets only CAP_SYS_PTRACE trace: kernel.yama.ptrace_scope is 2")
-                    .fix(if in_docker {
-                        "start the container with --cap-add SYS_PTRACE"
-                    } else {
-                        "sudo sysctl kernel.yama.ptrace_scope=1"
-                    })
-                    .file(SCOPE_FILE)
-            }
-            (_, Fact::Known(true)) => Finding::error(
-                "the ptrace system call is refused, so no debugger can start a program",
-            )
-            .fix(match in_docker {
-                true => "start the container with --cap-add SYS_PTRACE --security-opt seccomp=unconfined",
-                false => "run outside the seccomp filter or security module that refuses it",
-            }),
-            (_, Fact::Known(false)) => return Outcome::Pass,
-            (Fact::Unreadable(why), _) | (_, Fact::Unreadable(why)) => return Outcome::not_checked(why),
-            (_, Fact::NotRecorded) => return Outcome::not_checked(NOT_RECORDED),
-            (_, Fact::Absent) if in_docker => {
-                return Outcome::not_checked("a container's seccomp filter shows only from inside");
-            }
-            (_, Fact::Absent) => return Outcome::Pass,
-        };
-        finding.into()
-    })
+    each_setup(snapshot, &Vendor::ALL, |host, _| judge(host))
+}
+
+fn judge(host: &Host) -> Outcome {
+    let ptrace = &host.ptrace;
+    let in_docker = host.container == Some(Container::Docker);
+    if let Some(finding) = by_yama(ptrace, in_docker) {
+        return finding.file(SCOPE_FILE).into();
+    }
+    if let Fact::Known(is_refused) = ptrace.refused {
+        return is_refused.then(|| by_filter(in_docker)).into();
+    }
+    match ptrace.yama_scope.why_unknown().or(ptrace.refused.why_unknown()) {
+        Some(why) => Outcome::not_checked(why),
+        None if in_docker => Outcome::not_checked("a container's seccomp filter shows only from inside"),
+        None => Outcome::Pass,
+    }
+}
+
+fn by_yama(ptrace: &Ptrace, in_docker: bool) -> Option<Finding> {
+    let scope = *ptrace.yama_scope.known()?;
+    if scope >= 3 {
+        let fix = "set kernel.yama.ptrace_scope=1 in sysctl.d and reboot; the value cannot be lowered before";
+        return Some(Finding::error("Yama forbids all tracing: kernel.yama.ptrace_scope is 3").fix(fix));
+    }
+    if scope < 2 || ptrace.has_capability {
+        return None;
+    }
+    let fix = if in_docker {
+        "start the container with --cap-add SYS_PTRACE"
+    } else {
+        "sudo sysctl kernel.yama.ptrace_scope=1"
+    };
+    Some(Finding::error("Yama lets only CAP_SYS_PTRACE trace: kernel.yama.ptrace_scope is 2").fix(fix))
+}
+
+fn by_filter(in_docker: bool) -> Finding {
+    let fix = if in_docker {
+        "start the container with --cap-add SYS_PTRACE --security-opt seccomp=unconfined"
+    } else {
+        "run outside the seccomp filter or security module that refuses it"
+    };
+    Finding::error("the ptrace system call is refused, so no debugger can start a program").fix(fix)
 }

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::Code;
 use crate::rules::common::process::{caller_name, each_program};
@@ -16,29 +18,30 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_program(snapshot, |process| {
-        let first = process.copies_of(Family::Hsa).next()?;
-        let watched = match snapshot.dbgapi() {
-            Some(Dbgapi { watches: None, .. }) => return Some(Outcome::Pass),
-            Some(Dbgapi { watches: Some(name), .. }) => name,
-            None => Vendor::Amd.runtime_name(),
-        };
-        Some(match process.basis {
-            Basis::Maps => {
-                Outcome::not_checked("the link map, which holds the name that was asked for, cannot be read")
-            }
-            _ if process.copies_of(Family::Hsa).any(|copy| base_name(&copy.found.path) == watched) => Outcome::Pass,
-            _ => mismatch(process, &first, watched, snapshot.dbgapi()).into(),
-        })
-    })
+    each_program(snapshot, |process| judge(process, snapshot.dbgapi()))
+}
+
+fn judge(process: &Process, dbgapi: Option<&Dbgapi>) -> Option<Outcome> {
+    let first = process.copies_of(Family::Hsa).next()?;
+    let watched = match dbgapi {
+        Some(Dbgapi { watches: None, .. }) => return Some(Outcome::Pass),
+        Some(Dbgapi { watches: Some(name), .. }) => name,
+        None => Vendor::Amd.runtime_name(),
+    };
+    if process.basis == Basis::Maps {
+        return Some(Outcome::not_checked("the link map, which holds the name that was asked for, cannot be read"));
+    }
+    let is_seen = process.copies_of(Family::Hsa).any(|copy| base_name(&copy.found.path) == watched);
+    Some(if is_seen { Outcome::Pass } else { mismatch(process, &first, watched, dbgapi).into() })
 }
 
 fn mismatch(process: &Process, runtime: &Mapping, watched: &str, dbgapi: Option<&Dbgapi>) -> Finding {
-    let (name, file) = (base_name(&runtime.found.path), &runtime.found.file);
+    let name = base_name(&runtime.found.path);
+    let file = &runtime.found.file;
     let loaded_as = format!("the HSA runtime was loaded as {name}");
     let finding = match dbgapi {
         Some(dbgapi) => Finding::error(format!("{loaded_as}; this debugger watches for {watched}")).evidence(format!(
-            "{} compares names, not files, and stays silent: `info agents` is empty",
+            "{} compares names, not files, and would stop in no kernel, without a word",
             dbgapi.found.path
         )),
         None => Finding::note(format!("{loaded_as}; rocgdb from ROCm 4.3 or earlier watches for {watched}"))
@@ -52,11 +55,10 @@ fn mismatch(process: &Process, runtime: &Mapping, watched: &str, dbgapi: Option<
     }
     let by_soname = runtime.load.by_soname.as_deref().and_then(|lookup| lookup.as_ref().ok());
     let identity = format!("{} (device {}, inode {})", file.real_path, file.device, file.inode);
+    let is_one_file = reopened.is_some() || by_soname.is_some_and(|other| other.file.is_same(file));
+    let subject = if is_one_file { format!("{name} and {watched} are one file:") } else { format!("{name} is") };
     finding
-        .evidence(match by_soname.is_some_and(|other| other.file.is_same(file)) || reopened.is_some() {
-            true => format!("{name} and {watched} are one file: {identity}"),
-            false => format!("{name} is {identity}"),
-        })
+        .evidence(format!("{subject} {identity}"))
         .fix(format!("make {} ask for \"{watched}\"", caller_name(runtime)))
         .remedy(runtime.id, Remedy::AskFor(watched.to_owned()))
 }

@@ -1,9 +1,9 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
-use crate::rules::Code;
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule};
-use crate::snapshot::NOT_RECORDED;
+use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Fact, Folder, Snapshot};
 use crate::vendors::Vendor;
 
@@ -16,24 +16,23 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &[Vendor::Nvidia], |_, setup| {
-        let folder = match &setup.temp_dir {
-            Fact::Known(folder) => folder,
-            Fact::Absent => return Outcome::not_checked("the program's files cannot be read from here"),
-            Fact::Unreadable(why) => return Outcome::not_checked(why),
-            Fact::NotRecorded => return Outcome::not_checked(NOT_RECORDED),
-        };
-        let fault = match folder {
-            Folder { exists: false, .. } => "does not exist".to_owned(),
-            Folder { unwritable: Some(why), .. } => format!("cannot be written ({why})"),
-            Folder { noexec: true, .. } => {
-                "is mounted noexec, and the back end runs a helper program from it".to_owned()
-            }
-            _ => return Outcome::Pass,
-        };
-        Finding::error(format!("cuda-gdb keeps its session in TMPDIR, and {} {fault}", folder.path))
-            .fix("point TMPDIR at a folder that exists, can be written and is not mounted noexec")
-            .file(&folder.path)
-            .into()
+    each_setup(snapshot, &[Vendor::Nvidia], |_, setup| match &setup.temp_dir {
+        Fact::Known(folder) => unusable(folder).into(),
+        other => Outcome::not_checked(other.why_unknown().unwrap_or("the program's files cannot be read from here")),
     })
+}
+
+fn unusable(folder: &Folder) -> Option<Finding> {
+    let fault = match folder {
+        Folder { exists: false, .. } => "does not exist".to_owned(),
+        Folder { unwritable: Some(why), .. } => format!("cannot be written ({why})"),
+        Folder { noexec: true, .. } => "is mounted noexec, so its helper program cannot run".to_owned(),
+        _ => return None,
+    };
+    let finding = Finding::error(format!("cuda-gdb keeps its session in TMPDIR, and {} {fault}", folder.path));
+    Some(
+        finding
+            .fix("point TMPDIR at a folder that exists, can be written and is not mounted noexec")
+            .file(&folder.path),
+    )
 }

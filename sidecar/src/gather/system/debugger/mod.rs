@@ -1,19 +1,20 @@
 //! Finds a vendor's debugger, and reads from its files what it needs. Nothing here runs it.
 
+mod wrapper;
+
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use self::wrapper::Follower;
 use super::{installs, start_up};
-use crate::formats::elf::{Defect, Elf};
-use crate::formats::script;
+use crate::formats::elf::Elf;
 use crate::formats::source::until_zero;
 use crate::fs::root::Root;
-use crate::loader::{Files, Library, Miss, PROGRAM, Request};
+use crate::loader::{Files, Library, PROGRAM, Request};
 use crate::snapshot::{Dbgapi, Debugger, Env, Failure, Fault, Found, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::amd::{self, Era};
-use crate::vendors::{Family, Vendor, major_minor, nvidia};
-
-const MOST_WRAPPERS: usize = 4;
+use crate::vendors::{Family, Vendor, major_minor, numbers, nvidia};
 
 /// The place and the variables that a debugger is judged with.
 #[derive(Clone, Copy)]
@@ -39,25 +40,29 @@ fn with_elf<T>(root: &Root, library: &Library, read: impl FnOnce(&Elf) -> T) -> 
 impl Finder<'_> {
     /// The first on `PATH`, in an install that a variable names, or in a usual prefix.
     pub fn find(self, vendor: Vendor) -> Option<Debugger> {
-        let usual = vendor.prefixes().iter().flat_map(|pattern| self.root.glob(pattern).into_iter().rev());
-        self.find_with(vendor, usual.chain(["/usr".to_owned()]))
+        let mut prefixes = Vec::new();
+        for pattern in vendor.prefixes() {
+            let mut releases = self.root.glob(pattern);
+            releases.sort_by_key(|prefix| Reverse(prefix.rsplit_once('-').map(|(_, release)| numbers(release))));
+            prefixes.extend(releases);
+        }
+        prefixes.push("/usr".to_owned());
+        self.find_with(vendor, prefixes)
     }
 
     pub fn find_by_variables(self, vendor: Vendor) -> Option<Debugger> {
-        self.find_with(vendor, std::iter::empty())
+        self.find_with(vendor, Vec::new())
     }
 
-    fn find_with(self, vendor: Vendor, more_prefixes: impl Iterator<Item = String>) -> Option<Debugger> {
+    fn find_with(self, vendor: Vendor, more_prefixes: Vec<String>) -> Option<Debugger> {
         let on_path = self.env.get("PATH").into_iter().flat_map(|dirs| dirs.split(':')).map(|dir| join(self.cwd, dir));
         let named = vendor.prefix_variables().iter().filter_map(|name| self.env.get(*name)).cloned();
         let dirs = on_path.chain(named.chain(more_prefixes).map(|prefix| join(&prefix, "bin")));
         let paths: Vec<_> = dirs.map(|dir| join(&dir, vendor.debugger())).collect();
+        let existing = paths.iter().find(|path| self.root.exists(path));
         // The shell passes over a dangling link, so one matters only when there is nothing else.
-        let path = paths
-            .iter()
-            .find(|path| self.root.exists(path))
-            .or(paths.iter().find(|it| self.root.link_target(it).is_some()));
-        self.examine(path?, Some(vendor))
+        let path = existing.or_else(|| paths.iter().find(|path| self.root.link_target(path).is_some()))?;
+        Some(Debugger { is_chosen: Some(false), ..self.examine(path, Some(vendor))? })
     }
 
     /// A dbgapi with no debugger around it.
@@ -67,6 +72,7 @@ impl Finder<'_> {
         Some(Debugger {
             version: dbgapi.version().map(str::to_owned),
             dbgapi: Some(dbgapi),
+            is_chosen: Some(false),
             ..blank(Vendor::Amd, path)
         })
     }
@@ -74,23 +80,18 @@ impl Finder<'_> {
     /// `None` when neither the file nor `expected` says whose debugger it is.
     pub fn examine(self, path: &str, expected: Option<Vendor>) -> Option<Debugger> {
         if let Some(debugger) = self.bare_dbgapi(path) {
-            return Some(debugger);
+            return Some(Debugger { is_chosen: Some(true), ..debugger });
         }
         let named = Vendor::ALL.into_iter().find(|vendor| base_name(path).contains(vendor.debugger()));
-        let mut env = self.env.clone();
-        let program = match self.unwrap(path, &mut env, 0) {
+        let mut follower = Follower { root: self.root, cwd: self.cwd, env: self.env.clone() };
+        let program = match follower.program_behind(path) {
             Ok(program) => program,
             Err(fault) => return Some(Debugger { fault: Some(fault), ..blank(named.or(expected)?, path) }),
         };
-        let links_dbgapi = program.linkage.needed.iter().any(|name| Family::named(name) == Some(Family::Dbgapi));
-        let able = match () {
-            () if links_dbgapi => Some(Vendor::Amd),
-            () if holds(self.root, &program, nvidia::HOOK_SYMBOL) => Some(Vendor::Nvidia),
-            () => None,
-        };
+        let able = self.vendor_supported_by(&program);
         let vendor = able.or(named).or(expected)?;
         let mut debugger = Debugger { program: Some(program.file.real_path.clone()), ..blank(vendor, path) };
-        Finder { env: &env, ..self }.start(&program, &mut debugger);
+        Finder { env: &follower.env, ..self }.start(&program, &mut debugger);
         if able.is_none() && debugger.dbgapi.is_none() {
             debugger.fault.get_or_insert(Fault::PlainGdb);
         }
@@ -101,51 +102,11 @@ impl Finder<'_> {
         Some(debugger)
     }
 
-    /// Follows wrapper scripts to the program.
-    fn unwrap(self, path: &str, env: &mut Env, depth: usize) -> Result<Arc<Library>, Fault> {
-        let cannot_run = |why: &str| Fault::CannotRun { path: path.to_owned(), why: why.to_owned() };
-        let library = self.root.library(path).map_err(|miss| match miss {
-            Miss::Dangling(target) => Fault::DanglingLink { path: path.to_owned(), target },
-            Miss::Loop => cannot_run("is a loop of links"),
-            Miss::Denied => cannot_run("cannot be read"),
-            Miss::Absent | Miss::NotAFile => cannot_run("is not a file"),
-        })?;
-        match library.defect {
-            _ if !start_up::is_executable(self.root, path) => return Err(cannot_run("is not executable")),
-            None => return Ok(library),
-            Some(Defect::NotElf) if depth < MOST_WRAPPERS => {}
-            Some(Defect::NotElf) => return Err(Fault::Opaque),
-            Some(defect) => return Err(cannot_run(&defect.to_string())),
+    fn vendor_supported_by(self, program: &Library) -> Option<Vendor> {
+        if dbgapi_needed_by(program).is_some() {
+            return Some(Vendor::Amd);
         }
-        let text = self.root.text_or_empty(path);
-        let library_path = env.get("LD_LIBRARY_PATH").map_or("", String::as_str);
-        let wrapper = script::read_wrapper(&text, &library.file.real_path, library_path);
-        env.extend(wrapper.library_path.map(|value| ("LD_LIBRARY_PATH".to_owned(), value)));
-
-        let located = wrapper.targets.iter().flat_map(|target| match target.starts_with('/') {
-            true => self.root.glob(target),
-            false => start_up::which(self.root, target, env, self.cwd).into_iter().collect(),
-        });
-        let mut candidates: Vec<String> =
-            located.filter(|target| base_name(target).contains("gdb") || wrapper.targets.len() == 1).collect();
-        let certain = wrapper.targets.iter().all(|target| !target.contains('*'));
-        if !certain || wrapper.targets.is_empty() {
-            // Scripts that pick a build by the version of Python keep the builds beside themselves.
-            candidates.extend(self.root.glob(&format!("{}[-_]*", glob::Pattern::escape(&library.file.real_path))));
-        }
-        candidates.retain(|target| self.root.library(target).is_ok_and(|it| !it.file.is_same(&library.file)));
-        let starts = |target: &&String| {
-            self.root
-                .library(target)
-                .is_ok_and(|it| start_up::failure_to_start(self.root, &it, env, self.cwd).is_none())
-        };
-        match (candidates.iter().find(starts).or(candidates.first()), wrapper.targets.last()) {
-            (Some(target), _) => self.unwrap(target, env, depth + 1),
-            (None, Some(target)) if certain => {
-                Err(Fault::TargetGone { script: path.to_owned(), target: target.clone() })
-            }
-            (None, _) => Err(Fault::Opaque),
-        }
+        holds(self.root, program, nvidia::HOOK_SYMBOL).then_some(Vendor::Nvidia)
     }
 
     /// Predicts the start of the debugger, for its faults and for the dbgapi that it gets.
@@ -156,13 +117,20 @@ impl Finder<'_> {
         });
         let (found, failure) = started.unwrap_or_else(|| self.start_without_loader(program, debugger));
         debugger.fault = debugger.fault.take().or(failure.map(Fault::WillNotLoad));
+        debugger.own_dbgapi = found.as_ref().and_then(|found| self.passed_over_dbgapi(program, found));
+        debugger.dbgapi = found.map(|found| dbgapi(self.root, found));
+    }
+
+    /// The dbgapi in the program's own install, if the loader gives it another.
+    fn passed_over_dbgapi(self, program: &Library, got: &Found) -> Option<Found> {
         let prefix = dir_name(dir_name(&program.file.real_path));
         let beside = ["lib", "lib64"].iter().flat_map(|dir| installs::gpu_libraries_in(self.root, &join(prefix, dir)));
         let own: Vec<_> = beside.filter(|file| file.family() == Some(Family::Dbgapi)).collect();
-        let gets_another = found.as_ref().is_some_and(|found| !own.iter().any(|file| file.is_same_build(&found.file)));
-        let own = own.into_iter().next().filter(|_| gets_another);
-        debugger.own_dbgapi = own.map(|file| Found { path: file.real_path.clone(), file, via: Via::Path });
-        debugger.dbgapi = found.map(|found| dbgapi(self.root, found));
+        if own.iter().any(|file| file.is_same_build(&got.file)) {
+            return None;
+        }
+        let file = own.into_iter().next()?;
+        Some(Found { path: file.real_path.clone(), file, via: Via::Path })
     }
 
     /// A root that holds only part of a machine lacks the loader and libc, so only the dbgapi is looked for.
@@ -178,9 +146,8 @@ impl Finder<'_> {
         }
         let system = self.root.system(interpreter, program.linkage.arch);
         let linker = self.root.linker(&system, Arc::clone(program), self.env, self.cwd);
-        let name = program.linkage.needed.iter().find(|name| Family::named(name) == Some(Family::Dbgapi));
         let request = |name| Request { is_dependency: true, ..Request::dlopen(name, PROGRAM) };
-        match name.map(|name| linker.lookup(request(name))) {
+        match dbgapi_needed_by(program).map(|name| linker.lookup(request(name))) {
             Some(Ok(found)) => (Some(found), None),
             Some(Err(failure)) => (None, Some(failure)),
             None => (None, None),
@@ -197,6 +164,10 @@ impl Finder<'_> {
         let from_folder = || major_minor(base_name(prefix).strip_prefix("cuda-")?);
         from_json.or(from_conda).or_else(from_folder).map(|(major, minor)| format!("{major}.{minor}"))
     }
+}
+
+fn dbgapi_needed_by(program: &Library) -> Option<&String> {
+    program.linkage.needed.iter().find(|name| Family::named(name) == Some(Family::Dbgapi))
 }
 
 pub fn dbgapi(root: &Root, found: Found) -> Dbgapi {
@@ -231,5 +202,6 @@ fn blank(vendor: Vendor, path: &str) -> Debugger {
         dbgapi: None,
         own_dbgapi: None,
         fault: None,
+        is_chosen: Some(true),
     }
 }

@@ -1,3 +1,0 @@
-use crate::vendors::messages::Message;
-
-pub const MESSAGES: &[Message] = &[];

@@ -1,0 +1,40 @@
+use crate::rules::Code::DeviceHidden;
+use crate::rules::testing::{Answer, ERROR, WARNING, answer, env, healthy, library};
+use crate::vendors::Vendor;
+
+fn with(vendor: Vendor, variable: &str, value: &str) -> Answer {
+    let mut snapshot = healthy(vendor);
+    snapshot.setups[0].env = env(&[(variable, value)]);
+    answer(DeviceHidden, &snapshot)
+}
+
+#[test]
+fn one_mask_hides_all_from_one_vendor_and_not_from_the_other() {
+    assert_eq!(with(Vendor::Amd, "ROCR_VISIBLE_DEVICES", "0x"), ERROR);
+    assert_eq!(with(Vendor::Nvidia, "CUDA_VISIBLE_DEVICES", "0x"), Answer::Passed);
+    assert_eq!(with(Vendor::Amd, "ROCR_VISIBLE_DEVICES", "0,0"), Answer::Passed);
+    assert_eq!(with(Vendor::Nvidia, "CUDA_VISIBLE_DEVICES", "0,0"), ERROR);
+}
+
+#[test]
+fn hips_mask_counts_only_in_a_program_that_has_hip() {
+    let with_hip = |file: Option<&str>| {
+        let mut snapshot = healthy(Vendor::Amd);
+        snapshot.setups[0].env = env(&[("HIP_VISIBLE_DEVICES", "")]);
+        if let Some(file) = file {
+            snapshot.processes[0].opens(file, library(file));
+        }
+        answer(DeviceHidden, &snapshot)
+    };
+    assert_eq!(with_hip(None), Answer::Passed);
+    assert_eq!(with_hip(Some("/usr/lib/libamdhip64.so.6.2.41133")), ERROR);
+    assert_eq!(with_hip(Some("/usr/lib/libamdhip64.so.5.2.21153")), WARNING);
+}
+
+#[test]
+fn an_override_has_to_be_the_version_of_a_target() {
+    for value in ["gfx90a", "", "9.0", "9.9.9"] {
+        assert_eq!(with(Vendor::Amd, "HSA_OVERRIDE_GFX_VERSION", value), ERROR, "{value}");
+    }
+    assert_eq!(with(Vendor::Amd, "HSA_OVERRIDE_GFX_VERSION", "9.0.10"), Answer::Passed);
+}
