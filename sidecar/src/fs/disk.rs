@@ -59,8 +59,14 @@ pub fn node(metadata: &fs::Metadata, link: Option<PathBuf>) -> Node {
         None if metadata.file_type().is_char_device() => NodeKind::Device,
         None => NodeKind::Other,
     };
-    let (device, inode, size) = (metadata.dev(), metadata.ino(), metadata.size());
-    Node { kind, device, inode, size, mode: metadata.mode() & 0o7777, gid: metadata.gid() }
+    Node {
+        kind,
+        device: metadata.dev(),
+        inode: metadata.ino(),
+        size: metadata.size(),
+        mode: metadata.mode() & 0o7777,
+        gid: metadata.gid(),
+    }
 }
 
 /// Opens a regular file. A FIFO or a device is refused without waiting on it.
@@ -94,7 +100,8 @@ impl Source for DiskFile {
     }
 
     fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (number, inside) = (offset / BLOCK, (offset % BLOCK) as usize);
+        let number = offset / BLOCK;
+        let inside = (offset % BLOCK) as usize;
         if inside + buffer.len() > BLOCK as usize || offset >= self.size {
             return self.file.read_exact_at(buffer, offset);
         }

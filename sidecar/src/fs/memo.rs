@@ -20,10 +20,12 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         K: std::borrow::Borrow<Q>,
     {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
-        known.unwrap_or_else(|| {
-            let value = work_out();
-            self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), value.clone());
-            value
-        })
+        if let Some(value) = known {
+            return value;
+        }
+        // No lock is held meanwhile, because one answer may need another.
+        let value = work_out();
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), value.clone());
+        value
     }
 }

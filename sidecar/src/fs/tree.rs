@@ -8,6 +8,9 @@ use super::node::Node;
 use crate::formats::source::Source;
 use crate::loader::Library;
 
+/// How many links one path may lead through; the kernel's own limit.
+pub const MOST_LINKS: usize = 40;
+
 /// Files by their real paths: absolute, and free of links except in the last part.
 pub trait Tree: Send + Sync {
     fn node(&self, real_path: &str) -> io::Result<Node>;

@@ -16,12 +16,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 pub use self::child::{NotStarted, end_like};
-use self::fix::{FixServer, correction};
+use self::fix::FixServer;
 use self::logs::Logs;
 use crate::formats::shim_log::{Exec, Log};
 use crate::gather::Machine;
 use crate::gather::system::own_process;
 use crate::gather::trace::Launch;
+use crate::gather::trace::replay::corrections;
 use crate::snapshot::{Ending, Snapshot};
 
 /// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
@@ -38,9 +39,9 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
         ..Exec::default()
     };
     let server = fix.then(|| FixServer::bind(&logs)).transpose().context("cannot set up --fix")?;
-    let pinned = fix.then(|| correction::at_start_up(&machine.local, &exec)).flatten();
-    let preload =
-        preload_list(machine, [shim.path.as_str()].into_iter().chain(pinned.iter().map(|(path, _)| path.as_str())));
+    let preloaded = if fix { corrections::preload_for(&machine.local, &exec) } else { None };
+    let driver = preloaded.as_ref().map(|correction| correction.target.as_str());
+    let preload = preload_list(machine, [shim.path.as_str()].into_iter().chain(driver));
     let mut variables = vec![("LD_PRELOAD", preload)];
     variables.extend(logs.variables());
     variables.extend(server.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
@@ -54,13 +55,17 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
     let ending = ending.context("cannot wait for the program")?;
     let mut snapshot = gathered(machine, logs.read_all(), Some(&Launch { exec, ending }));
     snapshot.origin.rank = own_process::rank(&machine.env);
-    snapshot.corrections = fix.then(|| pinned.map(|(_, sentence)| sentence).into_iter().chain(made).collect());
+    if fix {
+        snapshot.corrections = Some(preloaded.map(|correction| correction.sentence).into_iter().chain(made).collect());
+    }
     Ok((snapshot, ending))
 }
 
 /// What some logs show. `lost` has a sentence on each part of the trace that is missing.
 pub fn gathered(machine: &Machine, (logs, lost): (Vec<Log>, Vec<String>), launch: Option<&Launch>) -> Snapshot {
-    let mut snapshot = machine.afresh().traced(&logs, launch);
+    let machine = machine.afresh();
+    let mut snapshot = machine.traced(&logs, launch);
+    corrections::mark(&machine, &logs, &mut snapshot);
     snapshot.lost.extend(lost);
     snapshot
 }

@@ -26,7 +26,7 @@ pub enum Miss {
     NotAFile,
 }
 
-pub trait Files {
+pub trait Files: Send + Sync {
     fn library(&self, path: &str) -> Result<Arc<Library>, Miss>;
     fn contents(&self, library: &Library) -> Option<Box<dyn Source + '_>>;
     fn is_dir(&self, path: &str) -> bool;

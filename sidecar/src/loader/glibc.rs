@@ -1,79 +1,66 @@
 //! How glibc's `ld.so` turns a name into a file.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
-use super::{Hit, Linker, Miss, Object, PROGRAM, Place, Request, Resolution, cause_of, remember, unusable};
+use super::files::Miss;
+use super::link_map::{Hit, Object, PROGRAM};
+use super::linker::{Linker, Place, Request, Resolution, cause_of, keep_first, unusable};
+use super::system::Glibc;
 use crate::formats::elf::Kind;
 use crate::formats::ld_cache;
 use crate::snapshot::{Cause, Via};
 use crate::text::{dir_name, join};
 
-#[derive(Default)]
-pub struct Glibc {
-    pub default_dirs: Vec<String>,
-    /// By name, in the cache's order.
-    pub cache: HashMap<String, Vec<ld_cache::Entry>>,
-    /// What `$LIB` and `$PLATFORM` stand for.
-    pub lib: String,
-    pub platform: String,
-    /// The folders that are tried below each folder, best first, as in `glibc-hwcaps/x86-64-v3`.
-    pub subdirs: Vec<String>,
-    /// The `N` of release 2.N.
-    pub minor: Option<u32>,
-    /// Those of `subdirs` that exist, by folder. The real loader remembers this too.
-    pub existing_subdirs: Mutex<HashMap<String, Arc<[String]>>>,
-}
-
 impl Glibc {
     pub(super) fn resolve(&self, linker: &Linker, request: Request) -> Resolution {
-        let expand = |name: &str| self.expand(name, &linker.objects[request.caller]);
-        let name = if request.is_dependency { expand(request.name) } else { request.name.to_owned() };
-
-        // A loaded object answers to its path, to every name that it was asked for by, and to its SONAME.
-        let answers = |object: &Object| {
-            object.hit.path == name
-                || object.names.contains(&name)
-                || object.hit.library.linkage.soname.as_ref() == Some(&name)
-        };
-        if let Some((index, _)) = linker.mapped(request.namespace).find(|(_, object)| answers(object)) {
-            return Resolution::Loaded(index);
+        let caller = &linker.objects[request.caller];
+        let name = if request.is_dependency { self.expand(request.name, caller) } else { request.name.to_owned() };
+        for (index, object) in linker.visible_in(request.namespace) {
+            if answers_to(object, &name) {
+                return Resolution::Loaded(index);
+            }
         }
 
         let mut near_miss = Cause::Absent;
-        if name.contains('/') {
-            let tried = try_file(linker, request, expand(&name), Via::Path, &mut near_miss);
-            return tried.unwrap_or(Resolution::Failed(near_miss));
-        }
+        let found = if name.contains('/') {
+            try_file(linker, request, self.expand(&name, caller), Via::Path, &mut near_miss)
+        } else {
+            self.search(linker, Request { name: &name, ..request }, &mut near_miss)
+        };
+        found.unwrap_or(Resolution::Failed(near_miss))
+    }
+
+    fn search(&self, linker: &Linker, request: Request, near_miss: &mut Cause) -> Option<Resolution> {
         for search_path in self.search_paths(linker, request.caller) {
             for place in &search_path {
-                for (path, via) in self.candidates(linker, place, &name) {
-                    if let Some(resolution) = try_file(linker, request, path, via, &mut near_miss) {
-                        return resolution;
+                for (path, via) in self.candidates(linker, place, request.name) {
+                    if let Some(resolution) = try_file(linker, request, path, via, near_miss) {
+                        return Some(resolution);
                     }
                 }
                 // An error other than "no such file" or "denied" abandons the rest of this one list.
-                if place.dir.as_ref().is_some_and(|dir| matches!(linker.library(&join(dir, &name)), Err(Miss::Loop))) {
+                if let Some(dir) = &place.dir
+                    && matches!(linker.library(&join(dir, request.name)), Err(Miss::Loop))
+                {
                     break;
                 }
             }
         }
-        Resolution::Failed(near_miss)
+        None
     }
 
     /// The lists that a bare name is looked for in, in order.
     pub(super) fn search_paths(&self, linker: &Linker, caller: usize) -> Vec<Vec<Place>> {
-        let (objects, mut lists) = (&linker.objects, Vec::new());
-        let linkage = |index: usize| &objects[index].hit.library.linkage;
+        let objects = &linker.objects;
+        let linkage = &objects[caller].hit.library.linkage;
+        let mut lists = Vec::new();
 
         // 1. Unless the caller has a RUNPATH: its RPATH, those of the libraries that needed it, and the program's.
         //    `dlopen` breaks that chain, and an object's RUNPATH cancels its RPATH.
-        if linkage(caller).runpath.is_none() {
-            let needer = |index: &usize| objects[*index].requested_by.filter(|_| objects[*index].is_dependency);
-            let chain = std::iter::successors(Some(caller), needer).filter(|index| *index != PROGRAM).chain([PROGRAM]);
-            for index in chain.filter(|index| linkage(*index).runpath.is_none()) {
-                let via = |entry| Via::Rpath { of: objects[index].hit.path.clone(), entry };
-                lists.extend(linkage(index).rpath.as_ref().map(|rpath| self.list(rpath, &[':'], &objects[index], via)));
+        if linkage.runpath.is_none() {
+            let needers = std::iter::successors(Some(caller), |index| objects[*index].needed_by());
+            for index in needers.filter(|index| *index != PROGRAM).chain([PROGRAM]) {
+                lists.push(self.rpath(&objects[index]));
             }
         }
 
@@ -84,12 +71,18 @@ impl Glibc {
         lists.push(self.runpath(&objects[caller]));
 
         // 4. The cache, then 5. the folders built into the loader.
-        if !linkage(caller).skips_default_dirs {
+        if !linkage.skips_default_dirs {
             lists.push(vec![Place { via: Via::Cache { conf: None }, dir: None }]);
             let place = |dir: &String| Place { via: Via::DefaultDir { dir: dir.clone() }, dir: Some(dir.clone()) };
             lists.push(self.default_dirs.iter().map(place).collect());
         }
         lists
+    }
+
+    fn rpath(&self, object: &Object) -> Vec<Place> {
+        let linkage = &object.hit.library.linkage;
+        let list = linkage.rpath.as_deref().filter(|_| linkage.runpath.is_none());
+        self.list(list.unwrap_or(""), &[':'], object, |entry| Via::Rpath { of: object.hit.path.clone(), entry })
     }
 
     pub(super) fn runpath(&self, object: &Object) -> Vec<Place> {
@@ -107,21 +100,32 @@ impl Glibc {
 
     /// The cache gives one answer: its best entry for this processor.
     fn cached(&self, linker: &Linker, name: &str) -> Option<(String, Via)> {
-        let ours = |entry: &&ld_cache::Entry| {
-            linker.library(&entry.path).map_or(true, |it| it.defect.is_some() || it.linkage.arch == linker.system.arch)
-        };
-        let ranked = self.cache.get(name)?.iter().filter(ours).filter_map(|entry| {
-            let dir = dir_name(&entry.path);
-            if !entry.for_some_processors {
-                return Some((usize::MAX, dir, entry));
+        let mut ranked = Vec::new();
+        for entry in self.cache.get(name)? {
+            let is_foreign = linker
+                .library(&entry.path)
+                .is_ok_and(|library| library.defect.is_none() && library.linkage.arch != linker.system.arch);
+            if let Some((rank, dir)) = self.rank_and_dir(entry).filter(|_| !is_foreign) {
+                ranked.push((rank, dir, entry));
             }
-            let below =
-                |(rank, subdir): (usize, &String)| Some((rank, dir.strip_suffix(subdir)?.strip_suffix('/')?, entry));
-            self.subdirs.iter().enumerate().find_map(below)
-        });
-        let (_, dir, entry) = ranked.min_by_key(|(rank, ..)| *rank)?;
+        }
+        let (_, dir, entry) = ranked.into_iter().min_by_key(|(rank, ..)| *rank)?;
         let conf = linker.system.conf.iter().find(|conf| conf.dir == dir).cloned();
         Some((entry.path.clone(), Via::Cache { conf }))
+    }
+
+    /// The lower the better, with the folder that `ldconfig` was given. `None` if it is for other processors.
+    fn rank_and_dir<'a>(&self, entry: &'a ld_cache::Entry) -> Option<(usize, &'a str)> {
+        let dir = dir_name(&entry.path);
+        if !entry.for_some_processors {
+            return Some((usize::MAX, dir));
+        }
+        for (rank, subdir) in self.subdirs.iter().enumerate() {
+            if let Some(above) = dir.strip_suffix(subdir).and_then(|above| above.strip_suffix('/')) {
+                return Some((rank, above));
+            }
+        }
+        None
     }
 
     fn subdirs_of(&self, linker: &Linker, dir: &str) -> Arc<[String]> {
@@ -140,21 +144,38 @@ impl Glibc {
 
     /// Replaces `$ORIGIN`, `$LIB` and `$PLATFORM`, with or without braces.
     fn expand(&self, text: &str, owner: &Object) -> String {
-        let tokens = [("ORIGIN", &owner.origin), ("LIB", &self.lib), ("PLATFORM", &self.platform)];
         let mut pieces = text.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let token = tokens.iter().find_map(|(token, value)| {
-                let braced = piece.strip_prefix('{').and_then(|rest| rest.strip_prefix(token)?.strip_prefix('}'));
-                let bare = piece
-                    .strip_prefix(token)
-                    .filter(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
-                Some((value.as_str(), braced.or(bare)?))
-            });
-            expanded.extend(<[&str; 2]>::from(token.unwrap_or(("$", piece))));
+            if let Some(rest) = after_token(piece, "ORIGIN") {
+                expanded.extend([&owner.origin, rest]);
+            } else if let Some(rest) = after_token(piece, "LIB") {
+                expanded.extend([&self.lib, rest]);
+            } else if let Some(rest) = after_token(piece, "PLATFORM") {
+                expanded.extend([&self.platform, rest]);
+            } else {
+                expanded.extend(["$", piece]);
+            }
         }
         expanded
     }
+}
+
+/// The rest of `text`, if it begins with `TOKEN` as a whole word or with `{TOKEN}`.
+fn after_token<'a>(text: &'a str, token: &str) -> Option<&'a str> {
+    if let Some(inside) = text.strip_prefix('{') {
+        return inside.strip_prefix(token)?.strip_prefix('}');
+    }
+    let rest = text.strip_prefix(token)?;
+    let goes_on = rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
+    (!goes_on).then_some(rest)
+}
+
+/// A loaded object answers to its path, to every name that it was asked for by, and to its SONAME.
+fn answers_to(object: &Object, name: &str) -> bool {
+    object.hit.path == name
+        || object.names.iter().any(|own| own == name)
+        || object.hit.library.linkage.soname.as_deref() == Some(name)
 }
 
 /// `None` lets the search go on. A file that is there and is no library ends it.
@@ -163,14 +184,14 @@ fn try_file(linker: &Linker, request: Request, path: String, via: Via, near_miss
         Ok(library) => library,
         Err(Miss::NotAFile) => return Some(Resolution::Failed(cause_of(Miss::NotAFile, &path, &via))),
         Err(miss) => {
-            remember(near_miss, cause_of(miss, &path, &via));
+            keep_first(near_miss, cause_of(miss, &path, &via));
             return None;
         }
     };
     Some(match library.defect {
         Some(defect) => Resolution::Failed(unusable(&path, &via, defect)),
         None if library.linkage.arch != linker.system.arch => {
-            remember(near_miss, linker.wrong_arch(&path, &library));
+            keep_first(near_miss, linker.wrong_arch(&path, &library));
             return None;
         }
         None if library.linkage.kind != Kind::Library => {

@@ -1,6 +1,9 @@
 //! How musl's loader turns a name into a file.
 
-use super::{Hit, Linker, Miss, Object, PROGRAM, Place, Request, Resolution, cause_of, remember, unusable};
+use super::files::Miss;
+use super::link_map::{Hit, Object, PROGRAM};
+use super::linker::{Linker, Place, Request, Resolution, cause_of, keep_first, unusable};
+use super::system::Musl;
 use crate::formats::elf::{Kind, Linkage};
 use crate::snapshot::{Cause, Via};
 use crate::text::{base_name, dir_name};
@@ -8,13 +11,6 @@ use crate::text::{base_name, dir_name};
 const DEFAULT_PATH: &str = "/lib:/usr/local/lib:/usr/lib";
 /// musl is all of these libraries, under any version.
 const OWN_NAMES: [&str; 7] = ["libc.", "libpthread.", "librt.", "libm.", "libdl.", "libutil.", "libxnet."];
-
-pub struct Musl {
-    /// `/etc/ld-musl-ARCH.path`.
-    pub path_file: String,
-    /// What that file holds, if it exists.
-    pub listed: Option<String>,
-}
 
 pub fn is_own_name(name: &str) -> bool {
     OWN_NAMES.iter().any(|own| name.starts_with(own))
@@ -47,8 +43,8 @@ pub fn lacks_symbol(name: &str) -> bool {
 impl Musl {
     pub(super) fn resolve(&self, linker: &Linker, request: Request) -> Resolution {
         let name = request.name;
-        if let Some(index) =
-            linker.interpreter.filter(|index| is_own_name(name) || linker.objects[*index].hit.path == name)
+        if let Some(index) = linker.interpreter
+            && (is_own_name(name) || linker.objects[index].hit.path == name)
         {
             return Resolution::Loaded(index);
         }
@@ -58,10 +54,10 @@ impl Musl {
         }
 
         // A loaded object answers to the base name of its path, once a search has led to it. SONAMEs mean nothing.
-        let answers =
-            |object: &Object| base_name(&object.hit.path) == name && object.names.iter().any(|it| !it.contains('/'));
-        if let Some((index, _)) = linker.mapped(0).find(|(_, object)| answers(object)) {
-            return Resolution::Loaded(index);
+        for (index, object) in linker.visible_in(0) {
+            if base_name(&object.hit.path) == name && object.names.iter().any(|own| !own.contains('/')) {
+                return Resolution::Loaded(index);
+            }
         }
 
         // For `dlopen`, the program counts as the caller.
@@ -73,31 +69,36 @@ impl Musl {
                 Err(miss @ (Miss::Loop | Miss::NotAFile)) => {
                     return Resolution::Failed(cause_of(miss, &path, &place.via));
                 }
-                Err(miss) => remember(&mut near_miss, cause_of(miss, &path, &place.via)),
+                Err(miss) => keep_first(&mut near_miss, cause_of(miss, &path, &place.via)),
             }
         }
         Resolution::Failed(near_miss)
     }
 
     pub(super) fn search_path(&self, linker: &Linker, caller: usize) -> Vec<Place> {
+        let mut places = Vec::new();
+
         // 1. LD_LIBRARY_PATH, as it was at `exec`, with no token expanded.
-        let place = |entry: &str, via| Place { via, dir: Some(entry.to_owned()) };
-        let mut places: Vec<_> = entries(&linker.library_path)
-            .map(|entry| place(entry, Via::LibraryPath { entry: entry.to_owned() }))
-            .collect();
+        for entry in entries(&linker.library_path) {
+            places.push(Place { via: Via::LibraryPath { entry: entry.to_owned() }, dir: Some(entry.to_owned()) });
+        }
 
         // 2. The RUNPATH or RPATH of the caller, and of each library that needed it, up to the program.
-        let needer = |index: &usize| {
-            let object = &linker.objects[*index];
-            object.requested_by.map(|needer| if object.is_dependency { needer } else { PROGRAM })
-        };
-        places.extend(std::iter::successors(Some(caller), needer).flat_map(|index| own_path(&linker.objects[index])));
+        let mut next = Some(caller);
+        while let Some(index) = next {
+            let object = &linker.objects[index];
+            places.extend(own_path(object));
+            next = object.requested_by.map(|needer| if object.is_dependency { needer } else { PROGRAM });
+        }
 
         // 3. The path file, which replaces the default folders.
-        places.extend(self.system_dirs().map(|entry| match self.listed {
-            Some(_) => place(entry, Via::PathFile { file: self.path_file.clone(), entry: entry.to_owned() }),
-            None => place(entry, Via::DefaultDir { dir: entry.to_owned() }),
-        }));
+        for entry in self.system_dirs() {
+            let via = match self.listed {
+                Some(_) => Via::PathFile { file: self.path_file.clone(), entry: entry.to_owned() },
+                None => Via::DefaultDir { dir: entry.to_owned() },
+            };
+            places.push(Place { via, dir: Some(entry.to_owned()) });
+        }
         places
     }
 
@@ -114,15 +115,15 @@ pub(super) fn own_path(object: &Object) -> Vec<Place> {
         return Vec::new();
     }
     let origin = dir_name(&object.hit.path);
-    let place = |entry: &str| {
-        let dir = Some(entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin));
-        let (of, entry) = (object.hit.path.clone(), entry.to_owned());
-        Place {
-            via: if linkage.runpath.is_some() { Via::Runpath { of, entry } } else { Via::Rpath { of, entry } },
-            dir,
-        }
-    };
-    entries(list).map(place).collect()
+    let mut places = Vec::new();
+    for entry in entries(list) {
+        let dir = entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin);
+        let of = object.hit.path.clone();
+        let entry = entry.to_owned();
+        let via = if linkage.runpath.is_some() { Via::Runpath { of, entry } } else { Via::Rpath { of, entry } };
+        places.push(Place { via, dir: Some(dir) });
+    }
+    places
 }
 
 pub(super) fn candidate(place: &Place, name: &str) -> String {

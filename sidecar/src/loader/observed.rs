@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Hit, Library, Linker, Request, Resolution, Step, same_file};
+use super::files::Library;
+use super::link_map::Hit;
+use super::linker::{Linker, Request, Resolution};
+use super::walk::Step;
 use crate::snapshot::Via;
 use crate::text::base_name;
 
@@ -15,48 +18,50 @@ pub struct Seen {
     pub tag: u64,
 }
 
-impl Linker<'_> {
+impl Linker {
     /// Meets `requests`, and the needs of every object from `first` on, with the libraries that were really seen.
     /// The model only explains them. What it explains leaves `seen`.
     pub fn account(&mut self, requests: &[Request], first: usize, seen: &mut Vec<Seen>) -> Vec<Step> {
         let mut steps = Vec::new();
         let _ = self.walk(requests, first, |linker, request| {
-            let predicted = linker.resolve(request);
-            let tagged = reconcile(request, predicted, seen);
-            steps.extend(tagged.and_then(|(resolution, tag)| linker.apply(request, resolution, tag).ok()));
+            steps.extend(linker.meet_with_seen(request, seen));
             Ok(())
         });
         steps
     }
 
-    /// Maps what `requests`, and the needs of every object from `first` on, can be met with. A part of a system lacks
-    /// most libraries, so a failure is passed over.
-    pub fn map_what_is_found(&mut self, requests: &[Request], first: usize) {
-        let _ = self.walk(requests, first, |linker, request| {
-            let _ = linker.apply(request, linker.resolve(request), None);
-            Ok(())
-        });
+    /// `None` when nothing that is loaded or was seen answers the request.
+    fn meet_with_seen(&mut self, request: Request, seen: &mut Vec<Seen>) -> Option<Step> {
+        let predicted = match self.resolve(request) {
+            loaded @ Resolution::Loaded(_) => return self.apply(request, loaded, None).ok(),
+            Resolution::New(hit) => Some(hit),
+            Resolution::Failed(_) => None,
+        };
+        let Seen { path, library, tag, .. } = seen.remove(position_of_answer(request, predicted.as_ref(), seen)?);
+        let via = match predicted {
+            Some(hit) if hit.path.trim_start_matches("./") == path.trim_start_matches("./") => hit.via,
+            _ if request.name.contains('/') => Via::Path,
+            _ => Via::Unknown,
+        };
+        self.apply(request, Resolution::New(Hit { path, library, via }), Some(tag)).ok()
     }
 }
 
-/// The answer to a request, with the tag of the seen library that it takes. `None` when none was seen.
-fn reconcile(request: Request, predicted: Resolution, seen: &mut Vec<Seen>) -> Option<(Resolution, Option<u64>)> {
-    let hit = match predicted {
-        Resolution::Loaded(_) => return Some((predicted, None)),
-        Resolution::New(hit) => Some(hit),
-        Resolution::Failed(_) => None,
-    };
-    let position =
-        |test: &dyn Fn(&Seen) -> bool| seen.iter().position(|it| it.namespace == request.namespace && test(it));
-    let by_file = position(&|it| hit.as_ref().is_some_and(|hit| same_file(hit, &it.library)));
-    let index = by_file.or_else(|| position(&|it| can_be_named(&it.path, request.name)))?;
-    let Seen { path, library, tag, .. } = seen.remove(index);
-    let via = match hit {
-        Some(hit) if hit.path.trim_start_matches("./") == path.trim_start_matches("./") => hit.via,
-        _ if request.name.contains('/') => Via::Path,
-        _ => Via::Unknown,
-    };
-    Some((Resolution::New(Hit { path, library, via }), Some(tag)))
+/// The predicted file if that was seen, or else one whose name fits.
+fn position_of_answer(request: Request, predicted: Option<&Hit>, seen: &[Seen]) -> Option<usize> {
+    let mut by_name = None;
+    for (position, library) in seen.iter().enumerate() {
+        if library.namespace != request.namespace {
+            continue;
+        }
+        if predicted.is_some_and(|hit| hit.file().is_same(&library.library.file)) {
+            return Some(position);
+        }
+        if by_name.is_none() && can_be_named(&library.path, request.name) {
+            by_name = Some(position);
+        }
+    }
+    by_name
 }
 
 /// The link map keeps a plain path as it was asked for, and of any other request the last part.

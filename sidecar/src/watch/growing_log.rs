@@ -8,10 +8,10 @@ use crate::fs::root::Root;
 use crate::gather::Machine;
 use crate::gather::system::own_process;
 use crate::gather::system::procfs::Running;
-use crate::gather::trace::{self, Started, replay, roles};
-use crate::loader::{Hit, Step};
-use crate::snapshot::Fact;
-use crate::snapshot::{File, Process, Role, Snapshot};
+use crate::gather::trace::replay::{Replay, corrections};
+use crate::gather::trace::{self, Started, roles};
+use crate::loader::Hit;
+use crate::snapshot::{Fact, Role, Snapshot};
 use crate::text;
 
 /// Where an `exec`'s log is forgotten, the model of the loader has to say whether the program could start.
@@ -55,11 +55,14 @@ pub fn life(log: &Log, started: &Started) -> Life {
     let is_replaced = |exec: &Exec| exec.replaces(log.start.pid) && (!trace::is_local(log) || started.has(exec, log));
     let has_said_so = log.events.iter().any(|event| matches!(event, Event::Exit))
         || matches!(log.events.last(), Some(Event::Exec(exec)) if is_replaced(exec));
-    match trace::is_local(log) {
-        _ if has_said_so => Life::Over,
-        true if (Running { pid: log.start.pid }).has_ended() => Life::Over,
-        true => Life::Local,
-        false => Life::Remote,
+    if has_said_so {
+        Life::Over
+    } else if !trace::is_local(log) {
+        Life::Remote
+    } else if (Running { pid: log.start.pid }).has_ended() {
+        Life::Over
+    } else {
+        Life::Local
     }
 }
 
@@ -82,8 +85,8 @@ pub fn keep_execs(log: &mut Log, positions: &[usize]) {
 /// when that is not gpuwhy's own view.
 pub fn snapshot(machine: &Machine, log: &Log) -> (Snapshot, Option<Machine>) {
     let process = Running { pid: log.start.pid };
-    let is_its_own = |root: &Root| trace::sees_program(root, log);
-    if let Some(root) = trace::is_local(log).then(|| process.own_root()).flatten().filter(is_its_own) {
+    let own_root = if trace::is_local(log) { process.own_root() } else { None };
+    if let Some(root) = own_root.filter(|root| trace::sees_program(root, log)) {
         let inside = machine.within(root);
         let snapshot = gathered(machine, Some(&inside), log);
         // Had it ended meanwhile, its files would have seemed to be missing.
@@ -91,24 +94,35 @@ pub fn snapshot(machine: &Machine, log: &Log) -> (Snapshot, Option<Machine>) {
             return (snapshot, Some(inside));
         }
     }
-    (gathered(machine, (machine.other.is_some() || shares_files(machine, log)).then_some(machine), log), None)
+    let is_its_machine = machine.other.is_some() || shares_files(machine, log);
+    (gathered(machine, is_its_machine.then_some(machine), log), None)
 }
 
 /// With no view of its machine, a sidecar's own lack of devices is not held against the program.
 fn gathered(machine: &Machine, its_machine: Option<&Machine>, log: &Log) -> Snapshot {
-    let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
-    let (view, mut log) = (its_machine.unwrap_or(machine), log.clone());
+    let view = its_machine.unwrap_or(machine);
+    let mut log = log.clone();
     log.events.extend(unannounced(&view.local, &log).into_iter().flatten().map(Event::Object));
-    trace::add_processes(&mut snapshot, &[log], None, &view.roots());
-    let is_echo = |it: &&mut Process| it.forked && it.driver_start.is_none() && !roles::asks_for_more(it);
-    if let Some(process) = snapshot.processes.first_mut().filter(is_echo) {
+    let logs = [log];
+    let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
+    trace::add_processes(&mut snapshot, &logs, None, &view.roots());
+    corrections::mark(view, &logs, &mut snapshot);
+    if let Some(process) = snapshot.processes.first_mut()
+        && process.forked
+        && process.driver_start.is_none()
+        && !roles::asks_for_more(process)
+    {
         process.role = Role::Echo;
         snapshot.setups.clear();
     }
     machine.add_debuggers(&mut snapshot, its_machine.is_some());
-    match its_machine {
-        Some(its_machine) => its_machine.add_host(&mut snapshot),
-        None => snapshot.setups.iter_mut().for_each(|it| (it.temp_dir, it.output_dirs) = (Fact::Absent, Vec::new())),
+    if let Some(its_machine) = its_machine {
+        its_machine.add_host(&mut snapshot);
+        return snapshot;
+    }
+    for setup in &mut snapshot.setups {
+        setup.temp_dir = Fact::Absent;
+        setup.output_dirs.clear();
     }
     snapshot
 }
@@ -118,30 +132,49 @@ fn gathered(machine: &Machine, its_machine: Option<&Machine>, log: &Log) -> Snap
 fn unannounced(root: &Root, log: &Log) -> Option<Vec<Object>> {
     let Event::Request(open) = log.events.last().filter(|_| trace::is_local(log))? else { return None };
     let regions = Running { pid: log.start.pid }.regions().ok()?;
-    replay::traced(root, log, |replay| {
-        let (mut trial, request) = (replay.load_list.linker.clone(), replay.request(open.seq)?.1?);
-        let steps = trial.find_all(request).ok()?;
-        let arrival = |step: &Step| {
-            let Hit { path, library, .. } = trial.objects[step.object].hit.clone();
-            let File { device: dev, inode: ino, build_id, soname, .. } = library.file.clone();
-            // No id of the shim's is this large.
-            let id = u64::MAX - step.object as u64;
-            let object = Object { id, path, dev, ino, build_id, soname, ns: request.namespace, ..Object::default() };
-            regions.iter().any(|region| region.inode == ino).then_some(object)
-        };
-        steps.iter().filter(|step| step.is_new).map(arrival).collect()
-    })
+    let replay = Replay::of(root, log);
+    let request = replay.pending_request(open.seq)?;
+    let mut trial = replay.load_list.linker.clone();
+    let mut objects = Vec::new();
+    for step in trial.find_all(request).ok()?.iter().filter(|step| step.is_new) {
+        let hit = &trial.objects[step.object].hit;
+        if !regions.iter().any(|region| region.inode == hit.file().inode) {
+            return None;
+        }
+        // No id of the shim's is this large.
+        objects.push(as_object(hit, u64::MAX - step.object as u64, request.namespace));
+    }
+    Some(objects)
+}
+
+fn as_object(hit: &Hit, id: u64, ns: i64) -> Object {
+    let file = hit.file();
+    Object {
+        id,
+        path: hit.path.clone(),
+        dev: file.device,
+        ino: file.inode,
+        build_id: file.build_id.clone(),
+        soname: file.soname.clone(),
+        ns,
+        ..Object::default()
+    }
 }
 
 /// Containers of one pod share a host name, and often an image, but not the device that the image is mounted as.
 fn shares_files(machine: &Machine, log: &Log) -> bool {
-    let is_here = |event: &Event| match event {
-        Event::Object(loader) if loader.role == Some(ObjectRole::Loader) => {
-            let path = machine.local.on_this_machine(&text::join(&log.start.cwd, &loader.path));
-            path.and_then(|path| path.metadata().ok())
-                .is_some_and(|it| (it.dev(), it.ino()) == (loader.dev, loader.ino))
+    if log.start.host != own_process::host_name() {
+        return false;
+    }
+    for event in &log.events {
+        if let Event::Object(loader) = event
+            && loader.role == Some(ObjectRole::Loader)
+            && let Some(path) = machine.local.on_this_machine(&text::join(&log.start.cwd, &loader.path))
+            && let Ok(metadata) = path.metadata()
+            && (metadata.dev(), metadata.ino()) == (loader.dev, loader.ino)
+        {
+            return true;
         }
-        _ => false,
-    };
-    log.start.host == own_process::host_name() && log.events.iter().any(is_here)
+    }
+    false
 }

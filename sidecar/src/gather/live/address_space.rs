@@ -56,21 +56,21 @@ impl AddressSpace<'_> {
 
     /// What stands in for the link map: the program, then each file with code. Later ones tend to lie lower.
     pub fn files_with_code(&self) -> Vec<Entry> {
-        let (exe, mut seen) = (self.process.place("exe"), HashSet::new());
-        let mut regions: Vec<_> =
-            self.regions.iter().rev().filter(|it| it.executable && seen.insert(it.file())).collect();
-        regions.sort_by_key(|region| region.path != exe);
-        let entry = |it: &Region| Entry { name: it.path.clone(), dynamic: it.addresses.start, ..Entry::default() };
-        regions.into_iter().map(entry).collect()
+        let mut seen = HashSet::new();
+        let mut entries = Vec::new();
+        for region in self.regions.iter().rev() {
+            if region.executable && seen.insert(region.file()) {
+                entries.push(Entry { name: region.path.clone(), dynamic: region.addresses.start, ..Entry::default() });
+            }
+        }
+        let exe = self.process.place("exe");
+        entries.sort_by_key(|entry| entry.name != exe);
+        entries
     }
 
     pub fn library(&self, region: &Region) -> Option<Arc<Library>> {
-        let from_process = || {
-            let (contents, (device, inode)) = (self.contents(region)?, region.file());
-            let node = Node { kind: NodeKind::File, device, inode, size: contents.size(), mode: 0, gid: 0 };
-            Some(Arc::new(identify::library(&region.path, &node, &*contents)))
-        };
-        self.on_disk(region).or_else(from_process).filter(|library| library.defect.is_none())
+        let library = self.on_disk(region).or_else(|| self.in_process(region))?;
+        library.defect.is_none().then_some(library)
     }
 
     /// The value that a library's 32-bit variable has now.
@@ -89,16 +89,23 @@ impl AddressSpace<'_> {
         self.root.library(&region.path).ok().filter(|library| !region.deleted && library.file.inode == region.inode)
     }
 
+    fn in_process(&self, region: &Region) -> Option<Arc<Library>> {
+        let contents = self.contents(region)?;
+        let (device, inode) = region.file();
+        let node = Node { kind: NodeKind::File, device, inode, size: contents.size(), mode: 0, gid: 0 };
+        Some(Arc::new(identify::library(&region.path, &node, &*contents)))
+    }
+
     fn contents<'a>(&'a self, region: &Region) -> Option<Box<dyn Source + 'a>> {
+        if let Some(library) = self.on_disk(region) {
+            return self.root.contents(&library);
+        }
         // Only root may open these.
         let link = self.process.path(&format!("map_files/{:x}-{:x}", region.addresses.start, region.addresses.end));
-        match self.on_disk(region) {
-            Some(library) => self.root.contents(&library),
-            None => match DiskFile::open(&text::to_path(&link)) {
-                Ok(file) => Some(Box::new(file)),
-                Err(_) => Some(Box::new(self.mapped(self.memory.as_ref().ok()?, region))),
-            },
+        if let Ok(file) = DiskFile::open(&text::to_path(&link)) {
+            return Some(Box::new(file));
         }
+        Some(Box::new(self.mapped(self.memory.as_ref().ok()?, region)))
     }
 
     fn mapped<'a>(&'a self, memory: &'a Memory, region: &Region) -> MappedFile<'a> {

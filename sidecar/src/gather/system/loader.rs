@@ -3,14 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::processor;
-use super::processor::{musl_interpreter, spelling};
+use super::processor::{self, musl_interpreter, spelling};
 use crate::formats::elf::Arch;
 use crate::formats::{glibc_loader, ld_cache};
 use crate::fs::root::Root;
-use crate::loader::glibc::Glibc;
-use crate::loader::musl::Musl;
-use crate::loader::{Files, Hit, Libc, Library, Linker, System};
+use crate::loader::{Files, Glibc, Hit, Libc, Library, Linker, Musl, System};
 use crate::snapshot::{ConfEntry, Env, Fact, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::{DRIVER_DIRS, LIBRARY_SUBDIRS, Vendor};
@@ -32,40 +29,58 @@ impl Root {
             || image.as_ref().is_some_and(|image| memchr::memmem::find(image, b"/etc/ld-musl-").is_some());
         let mut conf = Vec::new();
         self.read_conf("/etc/ld.so.conf", &mut conf, &mut Vec::new());
-        let libc = match is_musl {
-            true => Libc::Musl(self.read_musl(interpreter, arch)),
-            false => Libc::Glibc(self.read_glibc(image, arch, &conf, after_ldconfig)),
+        let libc = if is_musl {
+            Libc::Musl(self.read_musl(interpreter, arch))
+        } else {
+            Libc::Glibc(self.read_glibc(image, arch, &conf, after_ldconfig))
         };
         System { arch, conf, libc }
     }
 
     /// The loader that this root's own programs use.
     pub fn native_interpreter(&self) -> String {
-        let of_shell = self.library("/bin/sh").ok().and_then(|shell| shell.linkage.interpreter.clone());
+        if let Some(of_shell) = self.library("/bin/sh").ok().and_then(|shell| shell.linkage.interpreter.clone()) {
+            return of_shell;
+        }
         let glibc = spelling(Arch::NATIVE).glibc_interpreter.to_owned();
-        let musl = || Some(musl_interpreter(Arch::NATIVE)).filter(|musl| self.exists(musl) && !self.exists(&glibc));
-        of_shell.or_else(musl).unwrap_or(glibc)
+        let musl = musl_interpreter(Arch::NATIVE);
+        if self.exists(&musl) && !self.exists(&glibc) { musl } else { glibc }
     }
 
     /// The loader of a process that is about to run `program`.
-    pub fn linker<'a>(&'a self, system: &'a System, program: Arc<Library>, env: &Env, cwd: &str) -> Linker<'a> {
-        let hit = Hit { path: program.file.real_path.clone(), library: Arc::clone(&program), via: Via::Path };
-        let mut linker = Linker::new(self, system, hit, env.get("LD_LIBRARY_PATH").map_or("", String::as_str), cwd);
+    pub fn linker(&self, system: &Arc<System>, program: Arc<Library>, env: &Env, cwd: &str) -> Linker {
+        let hit = Hit { path: program.file.real_path.clone(), library: program, via: Via::Path };
+        let library_path = env.get("LD_LIBRARY_PATH").map_or("", String::as_str);
+        let mut linker = Linker::new(Arc::new(self.clone()), Arc::clone(system), hit, library_path, cwd);
         linker.hints.install_dirs = self.install_dirs(env);
         linker
     }
 
-    /// The folders where GPU libraries usually are, and those of the installs that `env` names.
+    /// The folders of the installs that `env` names, and then those where GPU libraries usually are.
     pub fn install_dirs(&self, env: &Env) -> Vec<String> {
-        let below = |prefix: String| LIBRARY_SUBDIRS.map(|subdir| join(&prefix, subdir));
-        let usual = self.loaders.install_dirs.get_or_init(|| {
-            let prefixes =
-                Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()).flat_map(|pattern| self.glob(pattern));
-            let drivers = DRIVER_DIRS.iter().flat_map(|pattern| self.glob(pattern));
-            drivers.chain(prefixes.flat_map(below)).filter(|dir| self.is_dir(dir)).collect()
-        });
-        let named = Vendor::ALL.iter().flat_map(|vendor| vendor.prefix_variables()).filter_map(|name| env.get(*name));
-        named.cloned().flat_map(below).filter(|dir| self.is_dir(dir)).chain(usual.iter().cloned()).collect()
+        let mut dirs = Vec::new();
+        for variable in Vendor::ALL.iter().flat_map(|vendor| vendor.prefix_variables()) {
+            if let Some(prefix) = env.get(*variable) {
+                dirs.extend(self.library_dirs_below(prefix));
+            }
+        }
+        dirs.extend_from_slice(self.loaders.install_dirs.get_or_init(|| self.usual_install_dirs()));
+        dirs
+    }
+
+    fn usual_install_dirs(&self) -> Vec<String> {
+        let mut dirs: Vec<_> = DRIVER_DIRS.iter().flat_map(|pattern| self.glob(pattern)).collect();
+        dirs.retain(|dir| self.is_dir(dir));
+        for pattern in Vendor::ALL.iter().flat_map(|vendor| vendor.prefixes()) {
+            for prefix in self.glob(pattern) {
+                dirs.extend(self.library_dirs_below(&prefix));
+            }
+        }
+        dirs
+    }
+
+    fn library_dirs_below(&self, prefix: &str) -> Vec<String> {
+        LIBRARY_SUBDIRS.iter().map(|subdir| join(prefix, subdir)).filter(|dir| self.is_dir(dir)).collect()
     }
 
     fn read_musl(&self, interpreter: &str, arch: Arch) -> Musl {
@@ -80,26 +95,18 @@ impl Root {
 
     fn read_glibc(&self, image: Option<Vec<u8>>, arch: Arch, conf: &[ConfEntry], after_ldconfig: bool) -> Glibc {
         let built_in = image.as_deref().map(glibc_loader::parse).unwrap_or_default();
-        let triplet = spelling(arch).debian_triplet;
-        let default_dirs = match built_in.default_dirs {
-            dirs if dirs.is_empty() => {
-                let usual = [
-                    &format!("/lib/{triplet}"),
-                    &format!("/usr/lib/{triplet}"),
-                    "/lib64",
-                    "/usr/lib64",
-                    "/lib",
-                    "/usr/lib",
-                ];
-                usual.map(str::to_owned).into()
-            }
-            dirs => dirs,
-        };
+        let mut default_dirs = built_in.default_dirs;
+        if default_dirs.is_empty() {
+            let triplet = spelling(arch).debian_triplet;
+            default_dirs = vec![format!("/lib/{triplet}"), format!("/usr/lib/{triplet}")];
+            default_dirs.extend(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(str::to_owned));
+        }
         let stored = self.bytes(built_in.cache_path.as_deref().unwrap_or("/etc/ld.so.cache"));
         // A root with neither loader nor cache is a part of a machine, so `ld.so.conf` has to stand for the cache.
-        let entries = match after_ldconfig || (image.is_none() && stored.is_absent()) {
-            true => conf.iter().flat_map(|conf| self.cache_entries(&conf.dir)).collect(),
-            false => stored.known().and_then(|bytes| ld_cache::parse(bytes)).unwrap_or_default(),
+        let entries = if after_ldconfig || (image.is_none() && stored.is_absent()) {
+            conf.iter().flat_map(|conf| self.cache_entries(&conf.dir)).collect()
+        } else {
+            stored.known().and_then(|bytes| ld_cache::parse(bytes)).unwrap_or_default()
         };
         let mut cache: HashMap<String, Vec<_>> = HashMap::new();
         for entry in entries {

@@ -5,36 +5,55 @@ use std::sync::Arc;
 
 use crate::formats::shim_log;
 use crate::loader::{Hit, Library, Linker, PROGRAM, Request, Seen, Step};
-use crate::snapshot::LoadId;
-use crate::snapshot::{Env, Found, How, Load, Lookup, Nature, Process, Via};
+use crate::snapshot::{Env, Found, How, Load, LoadId, Lookup, Nature, Process, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::families::version_suffix;
 
-pub struct LoadList<'a> {
-    pub linker: Linker<'a>,
+/// Three numberings meet here: the shim's `id` of an object, its index in the link map, and the load that mapped it.
+pub struct LoadList {
+    pub linker: Linker,
     pub process: Process,
-    /// The load that mapped each object.
-    loads: HashMap<usize, LoadId>,
+    object_of_id: HashMap<u64, usize>,
+    load_of_object: HashMap<usize, LoadId>,
+    object_of_load: HashMap<LoadId, usize>,
     /// The device and inode that the shim saw for each of its ids.
     identities: HashMap<u64, (u64, u64)>,
     interpreter: Option<usize>,
 }
 
-impl<'a> LoadList<'a> {
-    pub fn new(linker: Linker<'a>, process: Process) -> Self {
-        Self { linker, process, loads: HashMap::new(), identities: HashMap::new(), interpreter: None }
+impl LoadList {
+    pub fn new(linker: Linker, process: Process, program_id: u64) -> Self {
+        Self {
+            linker,
+            process,
+            object_of_id: HashMap::from([(program_id, PROGRAM)]),
+            load_of_object: HashMap::new(),
+            object_of_load: HashMap::new(),
+            identities: HashMap::new(),
+            interpreter: None,
+        }
     }
 
     pub fn object_of(&self, id: u64) -> Option<usize> {
-        self.linker.objects.iter().rposition(|object| object.tag == Some(id))
+        self.object_of_id.get(&id).copied()
+    }
+
+    pub fn object_named(&self, path: &str) -> Option<usize> {
+        self.linker.objects.numbered().find(|(_, object)| object.hit.path == path).map(|(index, _)| index)
     }
 
     pub fn load_of(&self, object: usize) -> Option<LoadId> {
-        self.loads.get(&object).copied()
+        self.load_of_object.get(&object).copied()
     }
 
     pub fn object_mapped_by(&self, load: LoadId) -> Option<usize> {
-        self.loads.iter().find(|(_, own)| **own == load).map(|(object, _)| *object)
+        self.object_of_load.get(&load).copied()
+    }
+
+    pub fn push(&mut self, load: Load) -> LoadId {
+        let id = self.process.next_load();
+        self.process.loads.push(load);
+        id
     }
 
     pub fn note_identity(&mut self, object: &shim_log::Object) {
@@ -45,7 +64,15 @@ impl<'a> LoadList<'a> {
 
     pub fn map_interpreter(&mut self, path: &str, library: Arc<Library>, id: u64) {
         let object = self.linker.map_interpreter(path, library);
-        (self.linker.objects[object].tag, self.interpreter) = (Some(id), Some(object));
+        self.linker.objects[object].tag = Some(id);
+        self.object_of_id.insert(id, object);
+        self.interpreter = Some(object);
+    }
+
+    /// The shim is in the link map, but is no load of the program's.
+    pub fn map_shim(&mut self, path: &str, library: Arc<Library>, id: u64) {
+        let object = self.linker.map(Hit { path: path.to_owned(), library, via: Via::Path }, 0, Some(id));
+        self.object_of_id.insert(id, object);
     }
 
     pub fn change_env(&mut self, env: &Env) {
@@ -53,50 +80,43 @@ impl<'a> LoadList<'a> {
         self.process.env_changes.push((self.process.next_load(), env.clone()));
     }
 
-    pub fn close(&mut self, id: u64) {
-        if let Some(load) = self.object_of(id).and_then(|object| self.load_of(object)) {
+    pub fn close(&mut self, object: usize) {
+        if let Some(load) = self.load_of(object) {
             self.process.loads[load].closed = true;
         }
     }
 
     pub fn unload(&mut self, id: u64) {
         let Some(object) = self.object_of(id) else { return };
-        self.linker.objects[object].unloaded = true;
+        self.linker.objects.unload(object);
         if let Some(load) = self.load_of(object) {
             self.process.loads[load].unloaded_after = Some(self.process.next_load());
         }
     }
 
     pub fn record_start_up(&mut self, preloads: &[&str], steps: &[Step]) {
-        let is_preload = |step: &Step| step.caller == PROGRAM && preloads.contains(&step.name.as_str());
         for step in steps {
-            self.record_dependency(step, if is_preload(step) && step.is_new { How::Preload } else { How::Needed });
+            let is_preload = step.is_new && step.caller == PROGRAM && preloads.contains(&step.name.as_str());
+            self.record_dependency(step, if is_preload { How::Preload } else { How::Needed });
         }
         if let Some(object) = self.interpreter {
             let name = self.linker.objects[object].hit.path.clone();
             self.record_dependency(&Step { name, caller: PROGRAM, object, is_new: true }, How::Needed);
         }
-        for name in preloads.iter().filter(|name| !steps.iter().any(|step| step.name == **name)) {
-            if let (Err(failure), false) =
-                (self.linker.lookup(Request::dlopen(name, PROGRAM)), self.process.files_unseen)
-            {
-                let (requested, failure) = ((*name).to_owned(), Some(failure));
-                self.process.loads.push(Load {
-                    requested,
-                    how: How::Preload,
-                    ok: Some(false),
-                    failure,
-                    ..Load::default()
-                });
+        for name in preloads {
+            if !self.process.files_unseen && !steps.iter().any(|step| step.name == *name) {
+                self.record_skipped_preload(name);
             }
         }
-        self.linker.objects.iter_mut().for_each(|object| object.global = true);
+        self.linker.objects.make_all_global();
     }
 
     /// `steps` begins with the request itself.
     pub fn record_success(&mut self, load: LoadId, request: Request, steps: &[Step]) {
         self.fill(load, request, &steps[0]);
-        steps[1..].iter().for_each(|step| self.record_dependency(step, How::Needed));
+        for step in &steps[1..] {
+            self.record_dependency(step, How::Needed);
+        }
         if self.process.loads[load].has_flag(libc::RTLD_GLOBAL) {
             self.linker.make_global(steps[0].object);
         }
@@ -104,68 +124,88 @@ impl<'a> LoadList<'a> {
 
     /// A library that nobody was seen to ask for, and those of `others` that it needs.
     pub fn record_unrequested(&mut self, seen: Seen, others: &mut Vec<Seen>) {
-        let (name, namespace) = (seen.path.clone(), seen.namespace);
-        let object = self.linker.map(
-            Hit { path: seen.path, library: seen.library, via: Via::Unknown },
-            namespace,
-            Some(seen.tag),
-        );
+        let Seen { path, library, namespace, tag } = seen;
+        let object = self.linker.map(Hit { path: path.clone(), library, via: Via::Unknown }, namespace, Some(tag));
         self.linker.objects[object].global = true;
         let how = if namespace == 0 { How::Dlopen } else { How::Dlmopen };
-        self.process.loads.push(Load { requested: name.clone(), how, unwitnessed: true, ..Load::default() });
-        let step = Step { name, caller: PROGRAM, object, is_new: true };
-        self.fill(LoadId(self.process.loads.len() - 1), Request::dlopen(&step.name, PROGRAM), &step);
+        let load = self.push(Load { requested: path.clone(), how, unwitnessed: true, ..Load::default() });
+        let step = Step { name: path, caller: PROGRAM, object, is_new: true };
+        self.fill(load, Request::dlopen(&step.name, PROGRAM), &step);
         for step in self.linker.account(&[], object, others) {
             self.record_dependency(&step, How::Needed);
         }
     }
 
-    /// A need that a loaded library meets is worth a line only for a GPU library.
-    fn record_dependency(&mut self, step: &Step, how: How) {
-        let (object, caller) = (&self.linker.objects[step.object], &self.linker.objects[step.caller]);
-        if step.is_new || object.hit.library.file.gpu.is_some() {
-            let request =
-                Request { name: &step.name, caller: step.caller, namespace: object.namespace, is_dependency: true };
-            let (caller, caller_load) =
-                (Some(caller.hit.path.clone()).filter(|_| how != How::Preload), self.load_of(step.caller));
-            self.process.loads.push(Load { requested: step.name.clone(), how, caller, caller_load, ..Load::default() });
-            self.fill(LoadId(self.process.loads.len() - 1), request, step);
-        }
+    fn record_skipped_preload(&mut self, name: &str) {
+        let Err(failure) = self.linker.lookup(Request::dlopen(name, PROGRAM)) else { return };
+        self.push(Load {
+            requested: name.to_owned(),
+            how: How::Preload,
+            ok: Some(false),
+            failure: Some(failure),
+            ..Load::default()
+        });
     }
 
-    fn fill(&mut self, index: LoadId, request: Request, step: &Step) {
+    /// A need that a loaded library meets is worth a line only for a GPU library.
+    fn record_dependency(&mut self, step: &Step, how: How) {
         let object = &self.linker.objects[step.object];
-        let mut found = object.hit.found();
+        if !step.is_new && object.hit.file().gpu.is_none() {
+            return;
+        }
+        let request = Request { namespace: object.namespace, ..Request::needed(&step.name, step.caller) };
+        let caller = (how != How::Preload).then(|| self.linker.objects[step.caller].hit.path.clone());
+        let caller_load = self.load_of(step.caller);
+        let load = self.push(Load { requested: step.name.clone(), how, caller, caller_load, ..Load::default() });
+        self.fill(load, request, step);
+    }
+
+    /// Writes the outcome of a request that was met into its load.
+    fn fill(&mut self, id: LoadId, request: Request, step: &Step) {
+        let mut found = self.linker.objects[step.object].hit.found();
+        let tag = self.linker.objects[step.object].tag;
         // Where the file is gone, today's search says nothing about the one that found it.
-        let is_gpu = found.file.nature().is_some_and(|nature| nature != Nature::Unread);
-        let lost = if is_gpu { self.lost_copies(request, &found) } else { Vec::new() };
-        let by_soname = found.file.soname.as_deref().filter(|_| is_gpu && step.is_new).and_then(|soname| {
-            let is_unversioned = version_suffix(request.name).is_none() && version_suffix(soname).is_some();
-            is_unversioned.then(|| Box::new(self.search_afresh(request, soname)))
-        });
-        if let Some(identity) = object.tag.and_then(|id| self.identities.get(&id)) {
-            (found.file.device, found.file.inode) = *identity;
+        if found.file.nature().is_some_and(|nature| nature != Nature::Unread) {
+            self.process.loads[id].lost = self.lost_copies(request, &found);
+            if step.is_new {
+                self.process.loads[id].by_soname = self.by_soname(request, &found).map(Box::new);
+            }
+        }
+        if let Some((device, inode)) = tag.and_then(|tag| self.identities.get(&tag)) {
+            found.file.device = *device;
+            found.file.inode = *inode;
         }
         if step.is_new {
-            self.loads.insert(step.object, index);
+            self.load_of_object.insert(step.object, id);
+            self.object_of_load.insert(id, step.object);
+            self.object_of_id.extend(tag.map(|tag| (tag, step.object)));
         } else {
             found.via = Via::AlreadyLoaded { name: base_name(&found.path).to_owned() };
         }
         let mapping = self.load_of(step.object);
-        let load = &mut self.process.loads[index];
-        (load.ok, load.found, load.mapping, load.lost, load.by_soname) =
-            (Some(true), Some(found), mapping, lost, by_soname);
+        let load = &mut self.process.loads[id];
+        load.ok = Some(true);
+        load.found = Some(found);
+        load.mapping = mapping;
     }
 
     fn lost_copies(&self, request: Request, winner: &Found) -> Vec<Found> {
-        let copies = self.linker.copies(request).into_iter().filter(|copy| !copy.library.file.is_same(&winner.file));
-        copies.map(|copy| copy.found()).collect()
+        let copies = self.linker.copies(request);
+        copies.iter().filter(|copy| !copy.file().is_same(&winner.file)).map(Hit::found).collect()
     }
 
-    /// What `name` would get in the place of `request`, were nothing loaded.
-    fn search_afresh(&self, request: Request, name: &str) -> Lookup {
-        let beside = join(dir_name(request.name), name);
-        let name = if request.name.contains('/') { &beside } else { name };
-        self.linker.with_nothing_loaded().lookup(Request { name, ..request })
+    /// For a request by an unversioned name: what the SONAME would get in its place, were nothing loaded.
+    fn by_soname(&self, request: Request, found: &Found) -> Option<Lookup> {
+        let soname = found.file.soname.as_deref()?;
+        if version_suffix(request.name).is_some() || version_suffix(soname).is_none() {
+            return None;
+        }
+        let name = in_place_of(request.name, soname);
+        Some(self.linker.with_nothing_loaded().lookup(Request { name: &name, ..request }))
     }
+}
+
+/// `name`, spelt as `requested` is: bare, or in the same folder.
+pub fn in_place_of(requested: &str, name: &str) -> String {
+    if requested.contains('/') { join(dir_name(requested), name) } else { name.to_owned() }
 }

@@ -1,5 +1,7 @@
 //! A root file system. Every link is resolved inside it, so that no path leads out.
 
+mod ownership;
+
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -7,27 +9,32 @@ use std::sync::{Arc, OnceLock};
 use super::disk::{self, Disk};
 use super::memo::Memo;
 use super::node::{Node, NodeKind};
-use super::tree::Tree;
+use super::tree::{MOST_LINKS, Tree};
 use crate::formats::elf::Arch;
 use crate::formats::source::Source;
 use crate::loader::{Files, Library, Miss, System};
 use crate::snapshot::Fact;
 use crate::text::{self, base_name, dir_name, join};
 
-/// The kernel's own limit.
-const MOST_LINKS: usize = 40;
 const DEEPEST_PATH: usize = 256;
 const LARGEST_SMALL_FILE: u64 = 64 << 20;
 
-/// It remembers what it has read, so it shows one moment: make a new one to see changes.
+/// It remembers what it has read, and its clones share that. So it shows one moment: use `afresh` to see changes.
+#[derive(Clone)]
 pub struct Root {
     tree: Arc<dyn Tree>,
     is_this_machine: bool,
-    dirs: Memo<String, Result<String, Miss>>,
+    known: Arc<Known>,
+    pub loaders: Arc<Loaders>,
+}
+
+/// What a root remembers about its files.
+#[derive(Default)]
+struct Known {
+    real_dirs: Memo<String, Result<String, Miss>>,
     by_path: Memo<String, Result<Arc<Library>, Miss>>,
     by_real_path: Memo<String, Result<Arc<Library>, Miss>>,
     library_names: Memo<String, Arc<[String]>>,
-    pub loaders: Loaders,
 }
 
 /// What a root remembers about its loaders.
@@ -47,8 +54,7 @@ impl Root {
     }
 
     pub fn of(tree: Arc<dyn Tree>) -> Self {
-        let (dirs, by_path, by_real_path, library_names, loaders) = Default::default();
-        Self { tree, is_this_machine: false, dirs, by_path, by_real_path, library_names, loaders }
+        Self { tree, is_this_machine: false, known: Arc::default(), loaders: Arc::default() }
     }
 
     pub fn afresh(&self) -> Self {
@@ -89,17 +95,10 @@ impl Root {
             Err(Miss::Loop) => return Fact::Unreadable(format!("{path} is a loop of links")),
             Err(_) => return Fact::Unreadable(format!("{path} cannot be read: permission denied")),
         };
-        let read = || match self.tree.on_this_machine(&real_path) {
-            _ if node.kind != NodeKind::File => Err(io::Error::other("it is not a regular file")),
-            _ if node.size > LARGEST_SMALL_FILE => Err(io::ErrorKind::FileTooLarge.into()),
-            // Files in /proc and /sys do not know their size.
-            Some(path) => {
-                let mut bytes = Vec::with_capacity(node.size as usize);
-                disk::open_regular(&path)?.0.take(LARGEST_SMALL_FILE).read_to_end(&mut bytes).map(|_| bytes)
-            }
-            None => self.tree.open(&real_path)?.read(0, node.size),
-        };
-        read().map_or_else(|error| Fact::Unreadable(format!("{path} cannot be read: {error}")), Fact::Known)
+        match self.read_small(&real_path, &node) {
+            Ok(bytes) => Fact::Known(bytes),
+            Err(error) => Fact::Unreadable(format!("{path} cannot be read: {error}")),
+        }
     }
 
     pub fn text(&self, path: &str) -> Fact<String> {
@@ -116,18 +115,45 @@ impl Root {
         let mut paths = vec!["/".to_owned()];
         for part in pattern.split('/').filter(|part| !part.is_empty()) {
             let matcher = glob::Pattern::new(part).ok().filter(|_| part.contains(['*', '?', '[']));
-            let below = |dir: &String| match &matcher {
-                Some(matcher) => {
-                    self.names_in(dir).iter().filter(|it| matcher.matches(it)).map(|it| join(dir, it)).collect()
+            let mut below = Vec::new();
+            for dir in &paths {
+                let Some(matcher) = &matcher else {
+                    below.push(join(dir, part));
+                    continue;
+                };
+                for name in self.names_in(dir).iter().filter(|name| matcher.matches(name)) {
+                    below.push(join(dir, name));
                 }
-                None => vec![join(dir, part)],
-            };
-            paths = paths.iter().flat_map(below).collect();
+            }
+            paths = below;
         }
         paths.retain(|path| self.exists(path));
         paths
     }
 
+    /// Whether only root and `user` can change what `path` leads to. It is read from the disk as it is now.
+    pub fn is_controlled_by(&self, user: u32, path: &str) -> bool {
+        ownership::is_controlled_by(&*self.tree, user, path)
+    }
+
+    fn read_small(&self, real_path: &str, node: &Node) -> io::Result<Vec<u8>> {
+        if node.kind != NodeKind::File {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if node.size > LARGEST_SMALL_FILE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let Some(path) = self.tree.on_this_machine(real_path) else {
+            return self.tree.open(real_path)?.read(0, node.size);
+        };
+        // Files in /proc and /sys do not know their size.
+        let (file, _) = disk::open_regular(&path)?;
+        let mut bytes = Vec::with_capacity(node.size as usize);
+        file.take(LARGEST_SMALL_FILE).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// `links` counts those that have been followed for the whole path.
     fn follow(&self, path: &str, links: &mut usize, depth: usize) -> Result<(String, Node), Miss> {
         let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
         let dir = self.real_dir(dir, links, depth + 1)?;
@@ -152,7 +178,7 @@ impl Root {
         if dir.is_empty() {
             return Ok("/".to_owned());
         }
-        self.dirs.get(dir, || match self.follow(dir, links, depth) {
+        self.known.real_dirs.get(dir, || match self.follow(dir, links, depth) {
             Ok((real_path, node)) if node.kind == NodeKind::Dir => Ok(real_path),
             Err(Miss::Denied) => Err(Miss::Denied),
             _ => Err(Miss::Absent),
@@ -166,12 +192,12 @@ fn miss(error: io::Error) -> Miss {
 
 impl Files for Root {
     fn library(&self, path: &str) -> Result<Arc<Library>, Miss> {
-        self.by_path.get(path, || {
+        self.known.by_path.get(path, || {
             let (real_path, node) = self.resolve(path)?;
             if node.kind != NodeKind::File {
                 return Err(Miss::NotAFile);
             }
-            self.by_real_path.get(&real_path, || self.tree.library(&real_path, &node).map(Arc::new).map_err(miss))
+            self.known.by_real_path.get(&real_path, || self.tree.library(&real_path, &node).map(Arc::new).map_err(miss))
         })
     }
 
@@ -193,6 +219,8 @@ impl Files for Root {
 
     fn library_names_in(&self, dir: &str) -> Arc<[String]> {
         let Ok(dir) = self.real_dir(dir, &mut 0, 0) else { return Arc::default() };
-        self.library_names.get(&dir, || self.names_in(&dir).into_iter().filter(|name| name.contains(".so")).collect())
+        self.known
+            .library_names
+            .get(&dir, || self.names_in(&dir).into_iter().filter(|name| name.contains(".so")).collect())
     }
 }
