@@ -20,11 +20,22 @@ impl Encoding {
         }
     }
 
-    pub fn to_utf8(self, block: &mut Vec<u8>) {
-        if let Self::Utf16(unit) = self {
-            let units: Vec<_> = block.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-            *block = String::from_utf16_lossy(&units).into_bytes();
+    /// Makes `block` UTF-8. Where a plain log was joined to a UTF-16 one, the rest is taken as bytes.
+    pub fn decode(&mut self, block: &mut Vec<u8>) {
+        const SAMPLE: usize = 8;
+        let Self::Utf16(unit) = *self else { return };
+        let is_plain = |bytes: &[u8]| bytes.iter().all(|byte| (b' '..=b'~').contains(byte));
+        let mut units = Vec::new();
+        let mut rest = block.as_slice();
+        while let Some((pair, after)) = rest.split_first_chunk() {
+            units.push(unit(*pair));
+            rest = after;
+            if unit(*pair) == u16::from(b'\n') && rest.get(..SAMPLE).is_some_and(is_plain) {
+                *self = Self::Bytes;
+                break;
+            }
         }
+        *block = [String::from_utf16_lossy(&units).as_bytes(), rest].concat();
     }
 }
 

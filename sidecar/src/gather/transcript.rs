@@ -1,4 +1,4 @@
-//! A debugger's log, from a file or a pipe.
+//! A log, from a file or a pipe.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -7,31 +7,31 @@ use std::os::unix::fs::FileTypeExt;
 use anyhow::{Context, Result, ensure};
 
 use crate::formats::compression::Codec;
-use crate::formats::debugger_log;
+use crate::formats::debugger_log::{self, Patterns};
 use crate::snapshot::Transcript;
 use crate::text;
 
-pub fn read(path: &str) -> Result<Transcript> {
+pub fn read(patterns: &'static Patterns, path: &str) -> Result<Transcript> {
     match path {
-        "-" => parse("standard input", io::stdin().lock()).context("cannot read standard input"),
-        _ => read_file(path).with_context(|| format!("cannot read {path}")),
+        "-" => parse(patterns, "standard input", io::stdin().lock()).context("cannot read standard input"),
+        _ => read_file(patterns, path).with_context(|| format!("cannot read {path}")),
     }
 }
 
 /// A pipe is a log that is still being written, as with `<(kubectl logs …)`. A device may never end.
-fn read_file(path: &str) -> Result<Transcript> {
+fn read_file(patterns: &'static Patterns, path: &str) -> Result<Transcript> {
     let kind = std::fs::metadata(text::to_path(path))?.file_type();
     ensure!(!kind.is_dir(), "it is a folder");
     ensure!(kind.is_file() || kind.is_fifo() || path == "/dev/null", "it is not a file or a pipe");
-    parse(path, BufReader::new(File::open(text::to_path(path))?))
+    parse(patterns, path, BufReader::new(File::open(text::to_path(path))?))
 }
 
-fn parse(name: &str, mut log: impl BufRead) -> Result<Transcript> {
+fn parse(patterns: &'static Patterns, name: &str, mut log: impl BufRead) -> Result<Transcript> {
     let start = log.fill_buf()?;
     // GitHub hands out a job's logs so.
     ensure!(!start.starts_with(b"PK\x03\x04"), "it is a zip archive; name the logs in it");
     Ok(match Codec::of(start) {
-        Some(codec) => debugger_log::parse(name, codec.decoder(log))?,
-        None => debugger_log::parse(name, log)?,
+        Some(codec) => debugger_log::parse(patterns, name, codec.decoder(log))?,
+        None => debugger_log::parse(patterns, name, log)?,
     })
 }

@@ -43,7 +43,10 @@ fn probe(probe: &Probe) -> Vec<String> {
 fn log(log: &Log) -> Vec<String> {
     let reached = log.reached.map(|stage| format!("; the debugger got as far as \"{}\"", stage.name()));
     let head = format!("{}: {}{}", log.name, count(log.lines as usize, "line"), reached.unwrap_or_default());
-    let harmless =
-        log.harmless.iter().flat_map(|it| [format!("harmless, {}: {}", it.place, it.text), format!("  {}", it.why)]);
-    [head].into_iter().chain(harmless).collect()
+    let mut lines = vec![head];
+    for harmless in &log.harmless {
+        lines.push(format!("harmless, {}: {}", harmless.place, harmless.text));
+        lines.push(format!("  {}", harmless.why));
+    }
+    lines
 }

@@ -1,11 +1,11 @@
-//! A debugger's log, apart from its faults.
+//! A log, apart from its faults.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::rules::progress;
-use crate::snapshot::{Sighting, Transcript};
-use crate::vendors::messages::{Meaning, Message};
+use crate::snapshot::{Snapshot, Transcript};
+use crate::vendors::messages::AGENTS;
 use crate::vendors::stages::Stage;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -31,21 +31,49 @@ pub struct Harmless {
 
 impl Log {
     pub fn new(transcript: &Transcript) -> Self {
-        let harmless = |(message, sighting): (&Message, &Sighting)| {
-            let Meaning::Harmless(why) = message.meaning else { return None };
-            let (lines, text) = (sighting.lines.clone(), sighting.text.clone());
-            Some(Harmless { lines, count: sighting.count, text, why, place: sighting.place() })
-        };
+        let mut harmless = Vec::new();
+        for (message, sighting) in transcript.messages() {
+            let Some(why) = message.harmless else { continue };
+            harmless.push(Harmless {
+                lines: sighting.lines.clone(),
+                count: sighting.count,
+                text: sighting.text.clone(),
+                why,
+                place: sighting.place(),
+            });
+        }
         Self {
             name: transcript.name.clone(),
             lines: transcript.lines,
             reached: progress::stage_in(transcript),
-            harmless: transcript.messages().filter_map(harmless).collect(),
+            harmless,
         }
     }
 }
 
-/// `None` when the logs show a debugger on the GPU.
-pub fn why_unknown(snapshot: &crate::snapshot::Snapshot) -> Option<String> {
-    progress::why_gpu_not_seen(snapshot)
+/// `None` when every log, and every session in it, shows a debugger on the GPU.
+pub fn why_unknown(snapshot: &Snapshot) -> Option<String> {
+    snapshot.transcripts.iter().find_map(why_gpu_not_seen)
+}
+
+fn why_gpu_not_seen(log: &Transcript) -> Option<String> {
+    const RUN: &str = "`gpuwhy run -- COMMAND` watches the command itself, and `gpuwhy doctor` checks the machine";
+    const PROBE: &str = "a blind debugger often says nothing, so try `gpuwhy probe -- PROGRAM`";
+    let name = &log.name;
+    if log.lines == 0 {
+        return Some(format!("{name} is empty; most tools write to standard error, so capture that too, with 2>&1"));
+    }
+    if log.sightings.is_empty() {
+        return Some(format!("{name} holds no message that gpuwhy knows; {RUN}"));
+    }
+    if log.shows_gpu() {
+        let blind = log.split().into_iter().find(|session| session.proven_stage().is_some() && !session.shows_gpu())?;
+        let line = blind.sightings.first()?.lines.first()?;
+        return Some(format!("in {name}, the session from line {line} shows no GPU, though another does; {PROBE}"));
+    }
+    if log.has(AGENTS) {
+        return Some(format!("{name} lists agents, as rocgdb does even when it never notices the runtime; {PROBE}"));
+    }
+    let next = if log.proven_stage().is_some() { PROBE } else { RUN };
+    Some(format!("{name} shows no known fault, and no GPU either; {next}"))
 }

@@ -1,10 +1,10 @@
-//! What a debugger said.
+//! What a debugger, a profiler or a program said.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vendors::Vendor;
-use crate::vendors::messages::Message;
+use crate::vendors::messages::line::{Tone, vendor_of};
 
 /// The known messages in one log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,11 +14,14 @@ pub struct Transcript {
     pub lines: u64,
     /// In the order of their first lines.
     pub sightings: Vec<Sighting>,
+    /// The same for each debugging session, if the log holds several. Sessions that are alike are one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<Vec<Sighting>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sighting {
-    /// The `id` of a row in `vendors::messages`.
+    /// The `id` of a known message.
     pub message: String,
     /// The first few lines that hold it, counted from 1.
     pub lines: Vec<u64>,
@@ -26,9 +29,25 @@ pub struct Sighting {
     pub count: u64,
     /// The first of them.
     pub text: String,
+    /// For a failed load, the library. Each has a sighting of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+    /// For a failed load, how the program presented it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tone: Option<Tone>,
 }
 
 impl Sighting {
+    /// What its lines have in common.
+    pub fn key(&self) -> (&str, Option<&str>, Option<Tone>) {
+        (&self.message, self.library.as_deref(), self.tone)
+    }
+
+    /// That of the library that it names.
+    pub fn vendor(&self) -> Option<Vendor> {
+        vendor_of(self.library.as_deref()?)
+    }
+
     /// "line 7", or "lines 7, 9 and 2 more".
     pub fn place(&self) -> String {
         let numbers = self.lines.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
@@ -55,9 +74,18 @@ impl Transcript {
         last_line(message) > last_line(other)
     }
 
-    /// Each sighting with its row of the table.
-    pub fn messages(&self) -> impl Iterator<Item = (&'static Message, &Sighting)> {
-        self.sightings.iter().filter_map(|sighting| Some((Message::named(&sighting.message)?, sighting)))
+    /// Each session as a log of its own.
+    pub fn split(&self) -> Vec<Self> {
+        if self.sessions.is_empty() {
+            return vec![self.clone()];
+        }
+        let alone = |sightings: &Vec<Sighting>| Self {
+            name: self.name.clone(),
+            lines: self.lines,
+            sightings: sightings.clone(),
+            sessions: Vec::new(),
+        };
+        self.sessions.iter().map(alone).collect()
     }
 }
 

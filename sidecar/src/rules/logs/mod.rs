@@ -1,17 +1,27 @@
-//! Weighs what a debugger said against what the rules found in the files.
+//! Weighs what tools and programs said against what the rules found in the files.
 //!
-//! A message gives a finding under the code of an existing rule. Where a finding of its cause is there already, the
+//! A message gives a finding under the code that lists it. Where a finding of its cause is there already, the
 //! message becomes evidence for that one.
 
-use super::{Finding, Judged, Judgement, Layer, Severity, progress};
-use crate::rules::Code;
-use crate::snapshot::{Sighting, Snapshot, Transcript};
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use super::checks::Code;
+use super::checks::symptom::{OBSCURE_CAUSES, Seen, symptoms};
+use super::finding::{Finding, Layer, Severity, Subject};
+use super::judgement::{Judged, Judgement};
+use super::progress;
+use crate::snapshot::{Snapshot, Transcript};
 use crate::vendors::Vendor;
-use crate::vendors::messages::{
-    NO_AGENTS, NOTIFY_REQUEST, OBSCURE_CAUSES, PROBE_DONE, PROGRAM_ENDED, RUNTIME_NOTICED, SOURCE_ASKED_FOR,
-    SOURCE_NAMED, STOPPED_IN_MAIN, TABLE,
-};
+use crate::vendors::families::stem;
+use crate::vendors::messages::{AGENTS, UNSUPPORTED_AGENT};
 use crate::vendors::stages::Stage;
+
+/// Under `probe` the trace shows these better than any message, and the questions come at the right moment.
+const NOT_READ_UNDER_PROBE: [Code; 4] =
+    [Code::LoadFailed, Code::RuntimeStartFailed, Code::RuntimeNameMismatch, Code::AskedTooEarly];
 
 struct Said {
     code: Code,
@@ -23,147 +33,112 @@ pub fn weigh(snapshot: &Snapshot, judgement: &mut Judgement) {
     if snapshot.transcripts.is_empty() {
         return;
     }
-    let in_logs = snapshot.transcripts.iter().flat_map(|transcript| said_in(snapshot, transcript));
-    for said in in_logs.chain(crash(snapshot)).chain(no_source(snapshot)) {
+    let mut all_said = Vec::new();
+    for transcript in &snapshot.transcripts {
+        let sessions = if snapshot.probe.is_some() { vec![transcript.clone()] } else { transcript.split() };
+        for session in &sessions {
+            all_said.extend(said_in(snapshot, session));
+        }
+    }
+    all_said.extend(crash(snapshot));
+    // A message that has more possible causes says less, and comes after those that may explain it.
+    all_said.sort_by_key(|said| (Reverse(said.finding.severity), said.causes.len()));
+    for said in all_said {
         add(judgement, said);
     }
     weigh_outcome(snapshot, judgement);
     judgement.findings.sort_by_key(|judged| judged.code);
 }
 
-/// "gdb.log, lines 7, 9 and 2 more: TEXT".
-pub fn cite(transcript: &Transcript, sighting: &Sighting) -> String {
-    format!("{}, {}: {}", transcript.name, sighting.place(), sighting.text)
-}
-
-pub fn shows_error(snapshot: &Snapshot, transcript: &Transcript) -> bool {
-    said_in(snapshot, transcript).any(|said| said.finding.severity == Severity::Error)
-}
-
-fn said_in(snapshot: &Snapshot, transcript: &Transcript) -> impl Iterator<Item = Said> {
-    faults(transcript).chain(name_mismatch(snapshot, transcript))
-}
-
-fn add(judgement: &mut Judgement, Said { code, causes, finding }: Said) {
-    let is_cause = |judged: &&mut Judged| {
-        let (own, is_error) = (&judged.finding, judged.finding.severity == Severity::Error);
-        let leads_to_it = causes.contains(&judged.code) || judged.code.rule().explains.contains(&code);
-        own.vendor.zip(finding.vendor).is_none_or(|(own, said)| own == said)
-            && (judged.code == code || (leads_to_it && is_error))
-    };
-    let gravest =
-        judgement.findings.iter_mut().filter(is_cause).min_by_key(|it| std::cmp::Reverse(it.finding.severity));
-    match gravest {
-        Some(Judged { finding: cause, .. }) => {
-            cause.severity = cause.severity.max(finding.severity);
-            cause.evidence.extend(finding.evidence);
+fn said_in(snapshot: &Snapshot, session: &Transcript) -> Vec<Said> {
+    let mut all_said = Vec::new();
+    for (code, symptom) in symptoms() {
+        if snapshot.probe.is_some() && NOT_READ_UNDER_PROBE.contains(&code) {
+            continue;
         }
-        None => {
-            judgement.passed.retain(|passed| *passed != code);
-            judgement.not_checked.retain(|(skipped, _)| *skipped != code);
-            judgement.findings.push(Judged::new(code, finding));
+        for sighting in session.sightings.iter().filter(|sighting| sighting.message == symptom.message.id) {
+            let Some(finding) = symptom.finding(&Seen { snapshot, session, sighting }) else { continue };
+            all_said.push(Said { code, causes: symptom.causes, finding });
         }
     }
+    // A fault is a better reason for an empty answer than the moment of the question.
+    if all_said.iter().any(|said| said.finding.severity == Severity::Error) {
+        all_said.retain(|said| said.code != Code::AskedTooEarly);
+    }
+    all_said
+}
+
+fn add(judgement: &mut Judgement, said: Said) {
+    let candidates = judgement.findings.iter_mut().filter(|judged| accounts_for(judged, &said));
+    let Some(Judged { finding: cause, .. }) = candidates.min_by_key(|judged| Reverse(judged.finding.severity)) else {
+        judgement.passed.retain(|passed| *passed != said.code);
+        judgement.not_checked.retain(|(skipped, _)| *skipped != said.code);
+        judgement.findings.push(Judged::new(said.code, said.finding));
+        return;
+    };
+    cause.severity = cause.severity.max(said.finding.severity);
+    // Only the line: the rest of its evidence is about causes, and the cause is known.
+    let line = said.finding.evidence.into_iter().next();
+    cause.evidence.extend(line.filter(|line| !cause.evidence.contains(line)));
+}
+
+fn accounts_for(judged: &Judged, said: &Said) -> bool {
+    let known = &judged.finding;
+    if known.vendor.zip(said.finding.vendor).is_some_and(|(one, other)| one != other) {
+        return false;
+    }
+    if judged.code == said.code {
+        return is_same_fault(known, said);
+    }
+    // A library that is no part of a GPU stack is not known to have anything to do with the GPU.
+    let is_unrelated = |finding: &Finding| library_in(finding).is_some() && finding.vendor.is_none();
+    let leads_to_it = said.causes.contains(&judged.code) || judged.code.rule().explains.contains(&said.code);
+    leads_to_it && known.severity == Severity::Error && !is_unrelated(known) && !is_unrelated(&said.finding)
+}
+
+/// Two messages of one code are one fault, unless they are about two libraries or two questions.
+fn is_same_fault(known: &Finding, said: &Said) -> bool {
+    match (library_in(known), library_in(&said.finding)) {
+        // A program's own words often leave out the version.
+        (Some(one), Some(other)) if said.causes.contains(&said.code) => stem(one) == stem(other),
+        (Some(one), Some(other)) => one == other,
+        _ => said.code != Code::AskedTooEarly || known.summary == said.finding.summary,
+    }
+}
+
+fn library_in(finding: &Finding) -> Option<&str> {
+    finding.subjects.iter().find_map(|subject| match subject {
+        Subject::Name(name) => Some(name.as_str()),
+        _ => None,
+    })
 }
 
 /// What the real debugger did beats what the rules expect of it.
 fn weigh_outcome(snapshot: &Snapshot, judgement: &mut Judgement) {
-    let reached_gpu = progress::reached_gpu(snapshot);
+    let Some(probe) = &snapshot.probe else { return };
+    // rocgdb is not taken as far as a kernel, so its success disproves no error.
+    let stopped_in_kernel = probe.vendor == Vendor::Nvidia && progress::reached_gpu(snapshot);
     let is_blind = (Some(Stage::Attached)..Some(Stage::DeviceSeen)).contains(&progress::stage_of_probe(snapshot));
-    // These two are errors only when the debugger has no other process or GPU to work with.
-    let is_why_blind = |code| match code {
-        Code::RuntimeInChild => true,
-        Code::GpuNotDebuggable => snapshot.transcripts.iter().any(|it| it.has(PROBE_DONE) && !it.has(NO_AGENTS)),
-        _ => false,
-    };
+    let has_only_unsupported = snapshot.transcripts.iter().any(|log| log.has(UNSUPPORTED_AGENT) && !log.has(AGENTS));
     for Judged { code, finding, .. } in &mut judgement.findings {
-        if reached_gpu
-            && finding.severity == Severity::Error
-            && matches!(code.rule().layer, Layer::Debugger | Layer::Host)
-        {
+        let is_of_machine = matches!(code.rule().layer, Layer::Debugger | Layer::Host);
+        if stopped_in_kernel && is_of_machine && finding.severity == Severity::Error {
             finding.severity = Severity::Warning;
             finding.evidence.push("the debugger reached the GPU all the same".to_owned());
-        } else if is_blind && is_why_blind(*code) {
+        }
+        // These two are errors only when the debugger has no other process or GPU to work with.
+        let is_why_blind = *code == Code::RuntimeInChild || (*code == Code::GpuNotDebuggable && has_only_unsupported);
+        if is_blind && is_why_blind {
             finding.severity = Severity::Error;
         }
     }
 }
 
-fn faults(transcript: &Transcript) -> impl Iterator<Item = Said> {
-    TABLE.iter().filter_map(|message| {
-        let (fault, sighting) = (message.fault()?, transcript.sighting(message.id)?);
-        let severity = if fault.is_fatal { Severity::Error } else { Severity::Warning };
-        let finding = Finding::new(severity, fault.summary).evidence(cite(transcript, sighting)).fix(fault.fix);
-        Some(Said { code: fault.code, causes: fault.causes, finding: Finding { vendor: message.vendor, ..finding } })
-    })
-}
-
-/// A first-era dbgapi asks to be told of the runtime, and looks up a symbol in it when it is. Under `probe` the
-/// trace has the names themselves.
-fn name_mismatch(snapshot: &Snapshot, transcript: &Transcript) -> Option<Said> {
-    let request = transcript.sighting(NOTIFY_REQUEST).filter(|_| snapshot.probe.is_none())?;
-    let is_before_load = transcript.has_after_all(STOPPED_IN_MAIN, NOTIFY_REQUEST)
-        && transcript.has_after_all(STOPPED_IN_MAIN, PROGRAM_ENDED);
-    let is_noticed = !transcript.has_after_all(NOTIFY_REQUEST, RUNTIME_NOTICED)
-        || progress::stage_in(transcript) >= Some(Stage::DeviceSeen);
-    if is_noticed {
-        return None;
-    }
-    let watched = snapshot.dbgapi().and_then(|it| it.watches.as_deref()).unwrap_or(Vendor::Amd.runtime_name());
-    let summary = format!("the debugger waits for a library named {watched}, and never sees one loaded");
-    let finding = Finding::new(if is_before_load { Severity::Note } else { Severity::Error }, summary)
-        .evidence(cite(transcript, request))
-        .evidence(format!("no get_symbol_address or insert_breakpoint follows line {}", request.last_line))
-        .evidence(match is_before_load {
-            true => "the program is stopped in main, and may load it later",
-            false => {
-                "a program that uses the GPU has then loaded the runtime by another name, such as libhsa-runtime64.so"
-            }
-        })
-        .fix(format!("make the program ask for \"{watched}\"; `gpuwhy run -- PROGRAM` shows who asks for what"));
-    Some(Said { code: Code::RuntimeNameMismatch, causes: &[], finding: finding.vendor(Vendor::Amd) })
-}
-
 fn crash(snapshot: &Snapshot) -> Option<Said> {
     let probe = snapshot.probe.as_ref().filter(|_| !progress::reached_gpu(snapshot))?;
-    let (name, signal) = (probe.vendor.debugger(), probe.crashed?);
+    let name = probe.vendor.debugger();
     let finding = Finding::error(format!("{name} crashed"))
-        .evidence(format!("{} died of signal {signal}", probe.debugger.as_ref()?))
+        .evidence(format!("{} died of signal {}", probe.debugger.as_ref()?, probe.crashed?))
         .fix(format!("try another release of {name}; --log keeps its last words"));
     Some(Said { code: Code::DebuggerBroken, causes: OBSCURE_CAUSES, finding: finding.vendor(probe.vendor) })
-}
-
-fn no_source(snapshot: &Snapshot) -> Option<Said> {
-    let transcript = snapshot.transcripts.first()?;
-    let was_asked = transcript.has(SOURCE_ASKED_FOR);
-    if !was_asked || progress::stage_in(transcript) != Some(Stage::StoppedInKernel) {
-        return None;
-    }
-    let (code, finding) = match transcript.sighting(SOURCE_NAMED) {
-        Some(named) => (
-            Code::SourceMissing,
-            Finding::warning("cuda-gdb stopped in a kernel, and cannot read its source file")
-                .evidence(cite(transcript, named))
-                .fix("put the file back, or point `directory` or `set substitute-path` at it"),
-        ),
-        None => (
-            Code::NoDebugInfo,
-            Finding::warning("cuda-gdb stopped in a kernel that has no line information")
-                .evidence("cuda-gdb had no source to list for the first kernel")
-                .fix("build the device code with -G"),
-        ),
-    };
-    Some(Said { code, causes: &[], finding: finding.vendor(Vendor::Nvidia) })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_two_messages_share_an_id() {
-        for message in TABLE {
-            assert_eq!(TABLE.iter().filter(|other| other.id == message.id).count(), 1, "{}", message.id);
-        }
-    }
 }

@@ -1,3 +1,12 @@
-use crate::vendors::messages::Message;
+use crate::rules::symptom::{Symptom};
+use crate::vendors::messages::{any};
 
-pub const MESSAGES: &[Message] = &[];
+#[rustfmt::skip]
+pub const MESSAGES: &[Symptom] = &[
+    any("ptrace-refused", &["ptrace: Operation not permitted", "Could not trace the inferior process"])
+        .error(
+            "the debugger may not trace the program",
+            "in a container, add --cap-add SYS_PTRACE; elsewhere lower kernel.yama.ptrace_scope, or let the debugger \
+            start the program",
+        ),
+];

@@ -1,3 +1,3 @@
-use crate::vendors::messages::Message;
+use crate::rules::symptom::Symptom;
 
-pub const MESSAGES: &[Message] = &[];
+pub const MESSAGES: &[Symptom] = &[];

@@ -1,0 +1,133 @@
+//! Keeps what was seen, for the whole log and for each debugging session in it.
+//!
+//! People join logs, and run a program many times in one. Some rules read a sequence of messages, or the lack of
+//! one, so each session must be judged as if it were a file of its own. Sessions that hold the same messages in the
+//! same order would be judged alike and are kept as one, which bounds the memory.
+
+use super::patterns::Match;
+use crate::snapshot::Sighting;
+use crate::vendors::messages::Turn;
+
+const LINES_KEPT: usize = 5;
+const MOST_SESSIONS: usize = 64;
+/// For each message that names one, and again for GPU libraries so that no flood of others hides them.
+const MOST_LIBRARIES: usize = 16;
+
+#[derive(Clone, Default)]
+pub struct Sessions {
+    all: Vec<Sighting>,
+    earlier: Vec<Vec<Sighting>>,
+    current: Vec<Sighting>,
+    has_program: bool,
+    has_ended: bool,
+    /// The messages that a program gets once, and that the current one has had.
+    had_once: Vec<&'static str>,
+    last_message: &'static str,
+}
+
+impl Sessions {
+    pub fn note(&mut self, found: &Match, line: u64, quote: impl Fn() -> String) {
+        if let Some(turn) = found.message.turn {
+            self.take_turn(turn, found.message.id);
+        }
+        self.last_message = found.message.id;
+        add(&mut self.all, found, line, &quote);
+        add(&mut self.current, found, line, &quote);
+    }
+
+    /// The sightings of the whole log, and those of each session if there are several.
+    pub fn finish(mut self) -> (Vec<Sighting>, Vec<Vec<Sighting>>) {
+        if !self.earlier.is_empty() {
+            self.close_session();
+        }
+        (self.all, self.earlier)
+    }
+
+    fn take_turn(&mut self, turn: Turn, id: &'static str) {
+        let begins_session = match turn {
+            Turn::DebuggerStarts => self.current.iter().any(|sighting| sighting.message != id),
+            Turn::ProgramStarts => self.has_program,
+            // A verbose log may show both a call and its return.
+            Turn::OncePerProgram => self.has_ended || (self.had_once.contains(&id) && self.last_message != id),
+            Turn::ProgramChanges | Turn::ProgramEnds => false,
+        };
+        if begins_session {
+            self.close_session();
+        }
+        match turn {
+            Turn::DebuggerStarts => return,
+            Turn::OncePerProgram if !self.had_once.contains(&id) => self.had_once.push(id),
+            Turn::ProgramChanges => self.had_once.clear(),
+            _ => {}
+        }
+        self.has_program = true;
+        self.has_ended = turn == Turn::ProgramEnds;
+    }
+
+    fn close_session(&mut self) {
+        let session = std::mem::take(&mut self.current);
+        self.has_program = false;
+        self.has_ended = false;
+        self.had_once.clear();
+        let alike = self.earlier.iter().position(|other| is_alike(other, &session));
+        match alike.or((self.earlier.len() == MOST_SESSIONS).then_some(MOST_SESSIONS - 1)) {
+            Some(index) => join(&mut self.earlier[index], session),
+            None => self.earlier.push(session),
+        }
+    }
+}
+
+fn add(sightings: &mut Vec<Sighting>, found: &Match, line: u64, quote: impl Fn() -> String) {
+    let key = (found.message.id, found.library.as_deref(), found.tone);
+    if let Some(sighting) = sightings.iter_mut().find(|sighting| sighting.key() == key) {
+        if sighting.last_line != line {
+            sighting.lines.extend((sighting.lines.len() < LINES_KEPT).then_some(line));
+            sighting.last_line = line;
+            sighting.count += 1;
+        }
+        return;
+    }
+    let sighting = Sighting {
+        message: found.message.id.to_owned(),
+        lines: vec![line],
+        last_line: line,
+        count: 1,
+        text: quote(),
+        library: found.library.clone(),
+        tone: found.tone,
+    };
+    push_if_room(sightings, sighting);
+}
+
+fn push_if_room(sightings: &mut Vec<Sighting>, new: Sighting) {
+    let is_rival = |old: &&Sighting| old.message == new.message && old.tone == new.tone && old.vendor() == new.vendor();
+    if sightings.iter().filter(is_rival).count() < MOST_LIBRARIES {
+        sightings.push(new);
+    }
+}
+
+/// Sightings are in the order of their first lines. That of their last lines must agree too.
+fn is_alike(one: &[Sighting], other: &[Sighting]) -> bool {
+    let order = |session: &[Sighting]| {
+        let mut lines = Vec::new();
+        for (index, sighting) in session.iter().enumerate() {
+            lines.push((sighting.last_line, index));
+        }
+        lines.sort_unstable();
+        lines.into_iter().map(|(_, index)| index)
+    };
+    one.iter().map(Sighting::key).eq(other.iter().map(Sighting::key)) && order(one).eq(order(other))
+}
+
+fn join(earlier: &mut Vec<Sighting>, later: Vec<Sighting>) {
+    for sighting in later {
+        let Some(same) = earlier.iter_mut().find(|same| same.key() == sighting.key()) else {
+            push_if_room(earlier, sighting);
+            continue;
+        };
+        same.lines.extend(sighting.lines);
+        same.lines.truncate(LINES_KEPT);
+        same.last_line = sighting.last_line;
+        same.count += sighting.count;
+    }
+}

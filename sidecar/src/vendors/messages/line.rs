@@ -1,0 +1,134 @@
+//! What the rest of a message's line says: which library, who speaks, and how gravely.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::base_name;
+use crate::vendors::{Family, Vendor};
+
+/// A line of a log, split around the first words of a message.
+pub struct Line {
+    /// The line before, if a terminal seems to have cut it. Else empty.
+    pub above: String,
+    pub before: String,
+    pub words: String,
+    pub after: String,
+}
+
+/// How a program presents a failure. Many try several libraries, and report each miss in passing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Aside,
+    Warning,
+    Plain,
+    Fatal,
+}
+
+/// How the names of GPU libraries begin, beyond those that have a [`Family`].
+#[rustfmt::skip]
+const GPU_LIBRARIES: [(Vendor, &[&str]); 2] = [
+    (Vendor::Nvidia, &[
+        "libcuda", "libcudnn", "libcublas", "libcufft", "libcufile", "libcurand", "libcusolver", "libcusparse",
+        "libcutensor", "libnccl.", "libnvidia-", "libnvrtc", "libnvvm", "libnvToolsExt", "libnvperf", "libnvshmem",
+    ]),
+    (Vendor::Amd, &[
+        "libhip", "libhsa", "libamdocl", "libdrm_amdgpu", "libMIOpen", "librccl.", "librocblas", "librocfft",
+        "librocm", "librocprof", "librocrand", "librocsolver", "librocsparse", "libroctracer", "libroctx",
+    ]),
+];
+
+/// `None` for a library that is no part of a GPU stack.
+pub fn vendor_of(library: &str) -> Option<Vendor> {
+    if let Some(family) = Family::named(library) {
+        return Some(family.vendor());
+    }
+    let name = base_name(library);
+    let row = GPU_LIBRARIES.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)));
+    row.map(|(vendor, _)| *vendor)
+}
+
+fn is_outside_path(c: char) -> bool {
+    c.is_whitespace() || "\"'`()[]{}<>,;:=|\\\u{FEFF}".contains(c)
+}
+
+fn paths(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(is_outside_path).filter(|word| !word.is_empty())
+}
+
+/// Drops what is stuck to the end of a library's name, such as a full stop.
+fn trimmed(path: &str) -> &str {
+    let Some(suffix) = base_name(path).rfind(".so") else { return path.trim_end_matches(['.', '!']) };
+    let version_at = path.len() - base_name(path).len() + suffix + ".so".len();
+    let stuck = path[version_at..].trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    path[..path.len() - stuck.len()].trim_end_matches('.')
+}
+
+impl Line {
+    /// The file that the message follows, as in glibc's `NAME: cannot open shared object file`.
+    pub fn file_before(&self) -> Option<String> {
+        let own = paths(&self.before).next_back().unwrap_or_default();
+        let is_whole = own.starts_with("lib") || own.starts_with('/');
+        let joined = format!("{}{}", self.above, self.before);
+        let name = if is_whole { own } else { paths(&joined).next_back()? };
+        (name.contains(".so") || name.contains('/') || name.starts_with("lib")).then(|| name.to_owned())
+    }
+
+    /// The file that follows the message, as in musl's `Error loading shared library NAME: …`.
+    pub fn file_after(&self) -> Option<String> {
+        let name = trimmed(paths(&self.after).next()?);
+        (name.contains(".so") || name.contains('/')).then(|| name.to_owned())
+    }
+
+    pub fn gpu_library_before(&self) -> Option<String> {
+        self.file_before().filter(|name| is_gpu_library(name))
+    }
+
+    /// A GPU library among the next few words. In quotes it may lack its `lib`, as in `the "cuda" shared library`.
+    pub fn gpu_library_after(&self) -> Option<String> {
+        const MOST_WORDS: usize = 6;
+        for word in paths(&self.after).take(MOST_WORDS).map(trimmed) {
+            if is_gpu_library(word) {
+                return Some(word.to_owned());
+            }
+            let name = format!("lib{word}");
+            if Family::named(&name).is_some() && self.after.contains(&format!("\"{word}\" shared library")) {
+                return Some(name);
+            }
+        }
+        None
+    }
+
+    /// Whether the loader speaks of a gdb. It begins its last words with the name of the program.
+    pub fn is_about_debugger(&self) -> bool {
+        let is_debugger = |word: &str| {
+            let name = base_name(word);
+            name.ends_with("gdb:") || (name.ends_with(':') && (name.contains("gdb-py") || name.contains("gdb-minimal")))
+        };
+        let start = format!("{}{}{}", self.above, self.before, self.words);
+        start.split_whitespace().any(is_debugger)
+    }
+
+    /// The first word that gives a level decides, as a logger puts that before its text.
+    pub fn tone(&self) -> Tone {
+        let start = format!("{}{} {}", self.above, self.before, self.words).to_ascii_lowercase();
+        let words = paths(&start).filter(|word| !word.contains(['/', '.']));
+        let mut tones = words.map(|word| match word {
+            "i" | "info" | "debug" | "trace" | "optional" | "skipping" => Tone::Aside,
+            "w" | "warn" => Tone::Warning,
+            _ if word.ends_with("warning") => Tone::Warning,
+            "e" | "f" | "fatal" | "panicked" | "err" => Tone::Fatal,
+            _ if word.ends_with("error") || word.ends_with("exception") => Tone::Fatal,
+            _ => Tone::Plain,
+        });
+        // "I get" begins a person's sentence, and "I" alone is also TensorFlow's word for `info`.
+        let is_prose = start.starts_with("i ") || start.contains(" i get") || start.contains(" i got");
+        tones.find(|tone| *tone != Tone::Plain && !(is_prose && *tone == Tone::Aside)).unwrap_or(Tone::Plain)
+    }
+}
+
+/// A header or a folder may be named like a library.
+fn is_gpu_library(path: &str) -> bool {
+    let name = base_name(path);
+    vendor_of(name).is_some() && (name.contains(".so") || Family::named(name).is_some())
+}
