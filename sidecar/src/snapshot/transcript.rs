@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vendors::Vendor;
-use crate::vendors::messages::line::{Tone, vendor_of};
+use crate::vendors::libraries::vendor_of;
+use crate::vendors::messages::line::Tone;
 
 /// The known messages in one log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::base_name;
-use crate::vendors::{Family, Vendor};
+use crate::vendors::Family;
+use crate::vendors::libraries::vendor_of;
 
 /// A line of a log, split around the first words of a message.
 pub struct Line {
@@ -23,29 +24,6 @@ pub enum Tone {
     Warning,
     Plain,
     Fatal,
-}
-
-/// How the names of GPU libraries begin, beyond those that have a [`Family`].
-#[rustfmt::skip]
-const GPU_LIBRARIES: [(Vendor, &[&str]); 2] = [
-    (Vendor::Nvidia, &[
-        "libcuda", "libcudnn", "libcublas", "libcufft", "libcufile", "libcurand", "libcusolver", "libcusparse",
-        "libcutensor", "libnccl.", "libnvidia-", "libnvrtc", "libnvvm", "libnvToolsExt", "libnvperf", "libnvshmem",
-    ]),
-    (Vendor::Amd, &[
-        "libhip", "libhsa", "libamdocl", "libdrm_amdgpu", "libMIOpen", "librccl.", "librocblas", "librocfft",
-        "librocm", "librocprof", "librocrand", "librocsolver", "librocsparse", "libroctracer", "libroctx",
-    ]),
-];
-
-/// `None` for a library that is no part of a GPU stack.
-pub fn vendor_of(library: &str) -> Option<Vendor> {
-    if let Some(family) = Family::named(library) {
-        return Some(family.vendor());
-    }
-    let name = base_name(library);
-    let row = GPU_LIBRARIES.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)));
-    row.map(|(vendor, _)| *vendor)
 }
 
 fn is_outside_path(c: char) -> bool {
@@ -112,6 +90,9 @@ impl Line {
     /// The first word that gives a level decides, as a logger puts that before its text.
     pub fn tone(&self) -> Tone {
         let start = format!("{}{} {}", self.above, self.before, self.words).to_ascii_lowercase();
+        if start.contains("error while loading shared libraries") || start.contains("symbol lookup error") {
+            return Tone::Fatal;
+        }
         let words = paths(&start).filter(|word| !word.contains(['/', '.']));
         let mut tones = words.map(|word| match word {
             "i" | "info" | "debug" | "trace" | "optional" | "skipping" => Tone::Aside,
@@ -123,7 +104,9 @@ impl Line {
         });
         // "I get" begins a person's sentence, and "I" alone is also TensorFlow's word for `info`.
         let is_prose = start.starts_with("i ") || start.contains(" i get") || start.contains(" i got");
-        tones.find(|tone| *tone != Tone::Plain && !(is_prose && *tone == Tone::Aside)).unwrap_or(Tone::Plain)
+        let level = tones.find(|tone| *tone != Tone::Plain && !(is_prose && *tone == Tone::Aside));
+        // With no word of error, this is how glibc refuses to start a program.
+        level.unwrap_or(if self.after.contains("not found (required by") { Tone::Fatal } else { Tone::Plain })
     }
 }
 
