@@ -96,16 +96,18 @@ pub fn parse(patterns: &'static Patterns, name: &str, mut log: impl Read) -> io:
     let mut block = Vec::new();
     log.by_ref().take(BLOCK).read_to_end(&mut block)?;
     let mut encoding = Encoding::of(&block);
+    let is_whole = block.len() < BLOCK as usize;
+    encoding.decode(&mut block);
     // Elsewhere a lone carriage return redraws a progress bar, and `grep -n` counts no line for it.
-    let lines_end_in_return = memchr(b'\n', &block).is_none() && block.len() < BLOCK as usize;
+    let lines_end_in_return = is_whole && memchr(b'\n', &block).is_none();
     while !block.is_empty() {
-        encoding.decode(&mut block);
         if lines_end_in_return {
             block.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
         scanner.feed(&block);
         block.clear();
         log.by_ref().take(BLOCK).read_to_end(&mut block)?;
+        encoding.decode(&mut block);
     }
     Ok(scanner.finish(name))
 }

@@ -48,8 +48,8 @@ fn is_in_string_of_code(before: &str, after: &str) -> bool {
     ];
     let call = CALLS.iter().filter_map(|call| before.rfind(call)).max();
     let is_in_quotes = call.is_some_and(|at| before[at..].matches(['"', '\'']).count() % 2 == 1);
-    let is_searched_for = before.contains("grep ") && !before.contains(": ");
-    let is_comment = ["//", "/*"].iter().any(|mark| before.trim_start().starts_with(mark)) || before.contains("; //");
+    let is_searched_for = before.rsplit_once("grep ").is_some_and(|(_, arguments)| !arguments.contains(": "));
+    let is_comment = before.contains("// ") || before.contains("/* ");
     is_in_quotes || is_searched_for || is_comment || after.starts_with("\" in str(") || after.starts_with("' in str(")
 }
 
@@ -57,9 +57,9 @@ fn is_in_string_of_code(before: &str, after: &str) -> bool {
 fn is_explained(before: &str, after: &str) -> bool {
     let rest = after.trim_start_matches(['`', '"', '\'', '*', ' ']);
     let is_defined = ["means ", "indicates ", "is returned ", "occurs when "].iter().any(|it| rest.starts_with(it));
-    let is_in_table = before.trim_start().starts_with('|') && before.ends_with('`');
-    let option = before.trim_start().strip_prefix("--");
-    let is_help = option.is_some_and(|rest| rest.starts_with(char::is_alphabetic) && rest.contains("  "));
+    let is_in_table = before.ends_with("| `");
+    let option = before.split_once(" --").and_then(|(_, rest)| rest.split_once("  "));
+    let is_help = option.is_some_and(|(name, _)| name.starts_with(char::is_alphabetic) && name.split(' ').count() <= 3);
     let is_set_as_code = before.ends_with('`') && after.starts_with('`') && !before.trim_matches('`').is_empty();
     let is_reported = ["i get", "i got", "i see", "getting", "fail", "error:", "returned", "gives"];
     is_defined || is_in_table || is_help || (is_set_as_code && !is_reported.iter().any(|it| before.contains(it)))
@@ -71,9 +71,9 @@ fn is_name_in_code(before: &str, after: &str) -> bool {
     let is_compared = [" ==", " !="].iter().any(|operator| before.ends_with(operator));
     let follows_keyword = matches!(before.rsplit([' ', '\t']).next(), Some("case" | "return" | "#define"));
     let value = after.trim_start().strip_prefix("= ");
-    let is_declared = value.is_some_and(|value| value.starts_with(|c: char| c.is_ascii_digit()) && value.contains(','));
+    let is_declared = value.is_some_and(|value| value.trim_end().trim_start_matches(char::is_numeric) == ",");
     let is_in_list = before.contains("cuda_success,") || before.contains("cudasuccess,") || before.contains("hipsuccess,");
-    is_compared || follows_keyword || (is_declared && !before.contains(':')) || after == ";" || is_in_list
+    is_compared || follows_keyword || is_declared || after == ";" || is_in_list
 }
 
 /// The number in "(0) failed with error code 100". Any word that is no part of such a phrase means that there is none.

@@ -41,13 +41,20 @@ pub fn weigh(snapshot: &Snapshot, judgement: &mut Judgement) {
         }
     }
     all_said.extend(crash(snapshot));
-    // A message that has more possible causes says less, and comes after those that may explain it.
-    all_said.sort_by_key(|said| (Reverse(said.finding.severity), said.causes.len()));
+    all_said.sort_by_key(order);
     for said in all_said {
         add(judgement, said);
     }
     weigh_outcome(snapshot, judgement);
     judgement.findings.sort_by_key(|judged| judged.code);
+}
+
+/// The first message of a fault gives the finding its words, so the most telling must come first: a named library
+/// before all that may follow from its loss, then the gravest. The more causes a message can have, the less it tells.
+fn order(said: &Said) -> impl Ord + use<> {
+    let vagueness = said.causes.len();
+    let of_library = if library_in(&said.finding).is_some() { vagueness } else { usize::MAX };
+    (of_library, Reverse(said.finding.severity), vagueness)
 }
 
 fn said_in(snapshot: &Snapshot, session: &Transcript) -> Vec<Said> {

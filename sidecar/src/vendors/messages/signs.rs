@@ -72,7 +72,7 @@ pub const SIGNS: &[Message] = &[
     any(SOURCE_READ, &["Contains # line"]),
 
     // cuda-gdb.
-    nvidia(NO_CUDA_DEVICES, &["No CUDA devices."]).only_if(|line| !line.before.trim_end().ends_with(char::is_alphabetic)),
+    nvidia(NO_CUDA_DEVICES, &["No CUDA devices."]),
     nvidia("cuda-devices", &["PCI Bus/Dev ID"]).proves(Stage::DeviceSeen),
     nvidia("cuda-stop", &["[Switching focus to CUDA kernel", "CUDA thread hit ", "kernel entry function breakpoint"])
         .proves(Stage::StoppedInKernel),

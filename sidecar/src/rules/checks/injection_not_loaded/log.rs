@@ -68,5 +68,5 @@ pub const MESSAGES: &[Symptom] = &[
 /// At level `info` the SDK says this of every library that it looks into. Its lines begin with the level, as `I2025`.
 fn is_above_info(line: &Line) -> bool {
     let is_info_mark = |word: &str| word.strip_prefix('I').is_some_and(|date| date.parse::<u32>().is_ok());
-    line.tone() != Tone::Aside && !line.before.split_whitespace().any(is_info_mark)
+    line.tone() != Tone::Aside && !line.before.split([' ', ':']).any(is_info_mark)
 }

@@ -183,8 +183,6 @@ fn about_library(seen: &Seen, mut finding: Finding) -> Option<Finding> {
     };
     finding.severity = finding.severity.min(severity);
     finding.summary = format!("{library} {}", finding.summary);
-    if severity != Severity::Error {
-        finding.evidence.push("the line does not say that the program could not do without it".to_owned());
-    }
+    
     Some(finding.about(Subject::Name(library.clone())))
 }

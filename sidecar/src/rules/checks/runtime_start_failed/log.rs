@@ -111,8 +111,8 @@ pub const MESSAGES: &[Symptom] = &[
         ])
         .or_caused_by(CAUSES),
     nvidia("start-failed", &[
-        "cuInit failed", "cuInit(0) failed", "cuInit() failed", "failed call to cuInit", "cuInit…CUDA_ERROR_",
-        "cudaGetDeviceCount failed", "cudaGetDeviceCount() failed", "Unexpected error from cudaGetDeviceCount",
+        "cuInit failed", "cuInit(0) failed", "cuInit() failed", "failed call to …cuInit", "cuInit…CUDA_ERROR_",
+        "cudaGetDeviceCount failed", "cudaGetDeviceCount() failed", "Unexpected error from …cudaGetDeviceCount",
         "failed to initialize CUDA:", "failed to initialize NVML: Unknown Error",
     ])
         .error("CUDA did not start", ASK_RUN)
