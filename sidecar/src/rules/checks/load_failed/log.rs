@@ -159,7 +159,8 @@ pub const MESSAGES: &[Symptom] = &[
         .error(
             "librocprofiler-sdk.so did not load, and the program was aborted",
             "put librocprofiler-sdk.so on the search path under that very name; .so.1 alone is not enough",
-        ),
+        )
+        .checked_by(|_, finding| Some(finding.about(Subject::Name("librocprofiler-sdk.so".to_owned())))),
 ];
 
 /// A debugger that cannot start is `debugger-broken`.
