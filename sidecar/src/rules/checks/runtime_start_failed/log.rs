@@ -17,6 +17,8 @@ const CAUSES: &[Code] = &[
     Code::DeviceAccessDenied,
     Code::DeviceHidden,
     Code::DeviceBusy,
+    // The driver starts the back end from inside `cuInit`.
+    Code::DebuggerBackendMissing,
 ];
 
 #[rustfmt::skip]
