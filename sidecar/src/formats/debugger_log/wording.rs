@@ -72,7 +72,8 @@ fn is_name_in_code(before: &str, after: &str) -> bool {
     let follows_keyword = matches!(before.rsplit([' ', '\t']).next(), Some("case" | "return" | "#define"));
     let value = after.trim_start().strip_prefix("= ");
     let is_declared = value.is_some_and(|value| value.trim_end().trim_start_matches(char::is_numeric) == ",");
-    let is_in_list = before.contains("cuda_success,") || before.contains("cudasuccess,") || before.contains("hipsuccess,");
+    let is_in_list =
+        before.contains("cuda_success,") || before.contains("cudasuccess,") || before.contains("hipsuccess,");
     is_compared || follows_keyword || is_declared || after == ";" || is_in_list
 }
 

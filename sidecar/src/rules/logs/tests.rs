@@ -48,7 +48,9 @@ fn fits(expected: &str, Judged { code, finding, .. }: &Judged) -> bool {
     let (head, texts) = expected.split_once(": ").unwrap();
     let all = format!("{} {} {}", finding.summary, finding.evidence.join(" "), finding.fix);
     let holds = |text: &str| match text.strip_prefix("line ") {
-        Some(number) => all.contains(text) || all.contains(&format!(", {number}:")) || all.contains(&format!("s {number},")),
+        Some(number) => {
+            all.contains(text) || all.contains(&format!(", {number}:")) || all.contains(&format!("s {number},"))
+        }
         None => all.contains(text),
     };
     head == format!("{} {code}", finding.severity.name()) && texts.split(" | ").all(holds)
@@ -139,7 +141,8 @@ fn joined_sessions_give_what_they_give_apart() {
 #[test]
 fn an_exec_begins_no_session() {
     let notify = "enable_notify_shared_library (shared_library_1)\n";
-    let log = format!("{notify}process 7 is executing new program: app\n{notify}get_symbol_address (\nAMDGPU Wave 1:1\n");
+    let log =
+        format!("{notify}process 7 is executing new program: app\n{notify}get_symbol_address (\nAMDGPU Wave 1:1\n");
     assert_eq!(outline(&[&log]), (Verdict::Ok, Vec::new()));
 }
 

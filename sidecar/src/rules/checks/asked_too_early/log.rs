@@ -1,6 +1,6 @@
+use crate::rules::Finding;
 use crate::rules::symptom::{Seen, Symptom, sign};
-use crate::rules::{Finding};
-use crate::vendors::messages::{AGENTS, NO_AGENTS, NO_CUDA_DEVICES, NO_CODE_YET};
+use crate::vendors::messages::{AGENTS, NO_AGENTS, NO_CODE_YET, NO_CUDA_DEVICES};
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

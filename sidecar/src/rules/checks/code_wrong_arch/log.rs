@@ -1,6 +1,6 @@
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
-use crate::vendors::messages::{any};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::any;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

@@ -1,7 +1,7 @@
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
-use crate::vendors::messages::{nvidia};
-use crate::vendors::stages::{Stage};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::nvidia;
+use crate::vendors::stages::Stage;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

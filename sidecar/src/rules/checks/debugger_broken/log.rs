@@ -1,8 +1,8 @@
+use crate::rules::Code;
 use crate::rules::symptom::{OBSCURE_CAUSES, Symptom};
-use crate::rules::{Code};
-use crate::vendors::messages::line::{Line};
+use crate::vendors::messages::line::Line;
 use crate::vendors::messages::{amd, any, nvidia};
-use crate::vendors::stages::{Stage};
+use crate::vendors::stages::Stage;
 
 const ASK_PROBE: &str = "the message names no cause; `gpuwhy probe -- PROGRAM` looks for one in the files";
 

@@ -1,4 +1,4 @@
-use crate::rules::symptom::{Symptom};
+use crate::rules::symptom::Symptom;
 use crate::vendors::messages::{amd, nvidia};
 
 #[rustfmt::skip]

@@ -1,7 +1,9 @@
 use crate::rules::symptom::{Seen, Symptom, sign};
 use crate::rules::{Code, Finding};
-use crate::vendors::messages::{AGENTS, NO_AGENTS, STOPPED_IN_MAIN, PROGRAM_STOPPED, PROGRAM_ENDED, PROGRAM_LEFT, amd, nvidia};
-use crate::vendors::stages::{Stage};
+use crate::vendors::messages::{
+    AGENTS, NO_AGENTS, PROGRAM_ENDED, PROGRAM_LEFT, PROGRAM_STOPPED, STOPPED_IN_MAIN, amd, nvidia,
+};
+use crate::vendors::stages::Stage;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

@@ -1,5 +1,5 @@
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
 use crate::vendors::messages::line::{Line, Tone};
 use crate::vendors::messages::{amd, nvidia};
 

@@ -7,7 +7,8 @@ use crate::rules::{Code, Finding, Severity, Subject};
 use crate::vendors::messages::line::{Line, Tone};
 use crate::vendors::messages::{amd, any, nvidia};
 
-const FIND: &str = "install it, or put its folder on the search path; `gpuwhy run -- PROGRAM` shows where it was looked for";
+const FIND: &str =
+    "install it, or put its folder on the search path; `gpuwhy run -- PROGRAM` shows where it was looked for";
 const OTHER_RELEASE: &str = "a library of another release came first; `gpuwhy run -- PROGRAM` shows which, and why";
 const TLS: &str = "load it at start-up, as with LD_PRELOAD, or rebuild it without -ftls-model=initial-exec";
 const ASK_RUN: &str = "`gpuwhy run -- PROGRAM` says why";
@@ -184,6 +185,6 @@ fn about_library(seen: &Seen, mut finding: Finding) -> Option<Finding> {
     };
     finding.severity = finding.severity.min(severity);
     finding.summary = format!("{library} {}", finding.summary);
-    
+
     Some(finding.about(Subject::Name(library.clone())))
 }

@@ -1,5 +1,5 @@
-use crate::rules::symptom::{Symptom};
-use crate::vendors::messages::{nvidia};
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::nvidia;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

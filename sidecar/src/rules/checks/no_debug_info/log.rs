@@ -1,8 +1,8 @@
+use crate::rules::Finding;
 use crate::rules::symptom::{Seen, Symptom, sign};
-use crate::rules::{Finding};
-use crate::vendors::{Vendor};
+use crate::vendors::Vendor;
 use crate::vendors::messages::{SOURCE_ASKED_FOR, SOURCE_NAMED, SOURCE_READ};
-use crate::vendors::stages::{Stage};
+use crate::vendors::stages::Stage;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

@@ -1,6 +1,6 @@
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
-use crate::vendors::messages::{nvidia};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::nvidia;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

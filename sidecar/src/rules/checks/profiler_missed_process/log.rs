@@ -1,12 +1,13 @@
 //! What profilers say when they have recorded nothing. Of two in one log, the earlier here leads.
 
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
-use crate::vendors::messages::{nvidia};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::nvidia;
 
 const NO_KERNEL: &str = "the program launched no kernel, as when it finds no GPU and falls back to the CPU";
 const SECOND_COPY: &str = "the program loaded a second copy of the CUDA driver, and the tool watches only the first";
-const CLEARED: &str = "a launcher cleared the environment (env -i, sudo), or the program is static, so no tool was in it";
+const CLEARED: &str =
+    "a launcher cleared the environment (env -i, sudo), or the program is static, so no tool was in it";
 
 const CAUSES: &[Code] = &[
     Code::ProfilerDenied,

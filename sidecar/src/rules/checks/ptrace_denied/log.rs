@@ -1,5 +1,5 @@
-use crate::rules::symptom::{Symptom};
-use crate::vendors::messages::{any};
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::any;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

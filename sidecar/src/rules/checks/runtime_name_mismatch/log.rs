@@ -1,7 +1,7 @@
 use crate::rules::symptom::{Seen, Symptom, sign};
 use crate::rules::{Finding, Severity};
-use crate::vendors::{Vendor};
-use crate::vendors::messages::{NOTIFY_REQUEST, RUNTIME_NOTICED, STOPPED_IN_MAIN, PROGRAM_ENDED};
+use crate::vendors::Vendor;
+use crate::vendors::messages::{NOTIFY_REQUEST, PROGRAM_ENDED, RUNTIME_NOTICED, STOPPED_IN_MAIN};
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[

@@ -1,7 +1,7 @@
 //! Start-up errors of CUDA, HIP and HSA that do not name their cause. Of two in one log, the earlier here leads.
 
-use crate::rules::symptom::{Symptom};
-use crate::rules::{Code};
+use crate::rules::Code;
+use crate::rules::symptom::Symptom;
 use crate::vendors::messages::{CUDA_CALLS, Texts, amd, nvidia};
 
 const ASK_RUN: &str = "`gpuwhy run -- PROGRAM` tells the causes apart";

@@ -1,4 +1,4 @@
-use crate::rules::symptom::{Symptom};
+use crate::rules::symptom::Symptom;
 use crate::vendors::messages::{CUDA_CALLS, nvidia};
 
 #[rustfmt::skip]

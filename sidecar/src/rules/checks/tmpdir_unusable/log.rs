@@ -1,6 +1,6 @@
-use crate::rules::symptom::{Symptom};
-use crate::vendors::messages::line::{Line};
-use crate::vendors::messages::{nvidia};
+use crate::rules::symptom::Symptom;
+use crate::vendors::messages::line::Line;
+use crate::vendors::messages::nvidia;
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[
