@@ -5,8 +5,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
 use super::options::{RootedOptions, any_text};
-use super::output::Output;
-use super::output::Stream;
+use super::output::{Output, Stream};
 use crate::gather::trace;
 use crate::report::notice::Notice;
 use crate::watch::{Listener, Settings, Watcher};

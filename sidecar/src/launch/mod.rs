@@ -27,6 +27,7 @@ use crate::snapshot::{Ending, Snapshot};
 
 /// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
 pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snapshot, Ending)> {
+    let held = child::HeldSignals::all()?;
     let shim = shim_file::for_one_run()?;
     let logs = Logs::new()?;
     let mut exec = Exec {
@@ -46,7 +47,7 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
     variables.extend(logs.variables());
     variables.extend(server.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
 
-    let child = child::spawn(command, &variables)?;
+    let child = child::spawn(command, &variables, held)?;
     exec.pid = child.pid();
     let (ending, made) = match &server {
         Some(server) => server.serve_during(machine, || child.wait()),

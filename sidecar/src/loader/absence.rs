@@ -8,12 +8,13 @@ use crate::snapshot::{Cause, Failure, Found, Via};
 use crate::text::{base_name, dir_name, join};
 use crate::vendors::Family;
 use crate::vendors::families::{stem, version_suffix};
+use crate::vendors::libraries::vendor_of;
 
 impl Linker {
     pub(super) fn search_failure(&self, request: Request, cause: Cause) -> Box<Failure> {
         let mut failure = self.failure(request.name, request.is_dependency.then_some(request.caller), cause);
         // Programs probe for dozens of things that do not concern us.
-        if failure.family.is_none() && !request.is_dependency {
+        if failure.family.is_none() && !request.is_dependency && vendor_of(request.name).is_none() {
             return failure;
         }
         let places = if request.name.contains('/') { Vec::new() } else { self.places(request.caller) };

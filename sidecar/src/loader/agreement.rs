@@ -57,7 +57,7 @@ impl Template {
             compile("", &["-shared", "-nostdlib", &format!("-Wl,-soname,{}", slot(letter))], letter);
         }
         let slots = format!("-Wl,--no-as-needed,X,Y,-soname,{},--enable-new-dtags,-rpath,{}", slot("S"), slot("R"));
-        compile(source, &[flags, &[&slots]].concat(), "template");
+        compile(source, &[&[slots.as_str()], flags].concat(), "template");
         Self(fs::read(dir.join("template")).unwrap())
     }
 
@@ -83,7 +83,8 @@ impl Template {
         let dynamic = (0..self.0.len() - 32).step_by(8).find(is_first).unwrap();
         let strings = start_of(b'X') - entry_at(dynamic + 8) as usize;
         for (letter, value) in slots.into_iter().chain(needs) {
-            let (start, (tag, text)) = (start_of(letter), value.unwrap_or((UNUSED, "")));
+            let start = start_of(letter);
+            let (tag, text) = value.unwrap_or((UNUSED, ""));
             let entry = (dynamic..).step_by(16).find(|at| entry_at(at + 8) == (start - strings) as u64).unwrap();
             bytes[entry..][..8].copy_from_slice(&tag.to_le_bytes());
             bytes[start..][..SLOT].fill(0);
@@ -150,7 +151,8 @@ impl Tree {
         places.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
         let mut files = Vec::new();
         for _ in 0..self.rng.usize(10..40) {
-            let (name, range) = (self.name(), self.one_of(&[3, 3, places.len()]));
+            let name = self.name();
+            let range = self.one_of(&[3, 3, places.len()]);
             let path = places[self.rng.usize(..range)].join(&name);
             let soname = [None, Some(name), Some(self.name())][self.one_of(&[0, 1, 1, 1, 2])].clone();
             let mut bytes = self.elf(library, soname.as_deref(), 3);
@@ -165,7 +167,7 @@ impl Tree {
                 4 => fs::create_dir(&path).unwrap(),
                 // musl does not check the processor, and would run the file.
                 5 if is_glibc => {
-                    bytes[18] = goblin::elf::header::EM_AARCH64 as u8;
+                    bytes[18] = goblin::elf::header::EM_SPARCV9 as u8;
                     fs::write(&path, bytes).unwrap();
                 }
                 6..12 => symlink(other, &path).unwrap(),
@@ -191,13 +193,14 @@ fn agrees(failure: &Failure, message: &str) -> bool {
     }
 }
 
-fn compare(linker: &Linker, opens: &[(Option<usize>, String)], output: &str) -> Result<(), String> {
-    let (mut linker, mut handles, mut lines) = (linker.clone(), Vec::new(), output.lines());
+fn compare(linker: &Linker, opens: &[Open], output: &str) -> Result<(), String> {
+    let mut linker = linker.clone();
+    let mut handles = Vec::new();
+    let mut lines = output.lines();
     for (caller, name) in opens {
         let caller = caller.and_then(|index| handles[index]).unwrap_or(PROGRAM);
-        let (predicted, line) =
-            (linker.open(Request::dlopen(name, caller), libc::RTLD_NOW), lines.next().unwrap_or(""));
-        match predicted {
+        let line = lines.next().unwrap_or("");
+        match linker.open(Request::dlopen(name, caller), libc::RTLD_NOW) {
             Ok(steps) if linker.objects[steps[0].object].hit.path == line => handles.push(Some(steps[0].object)),
             Err(failure) if line.starts_with("failed ") && agrees(&failure, line) => handles.push(None),
             Ok(steps) => return Err(format!("{name}: predicted {}", linker.objects[steps[0].object].hit.path)),
@@ -210,61 +213,109 @@ fn compare(linker: &Linker, opens: &[(Option<usize>, String)], output: &str) -> 
     if real == predicted { Ok(()) } else { Err(format!("predicted the link map {predicted:?}")) }
 }
 
-fn run_trees(compiler: &str) {
-    let work = tempfile::tempdir().unwrap();
-    let library = Template::build(compiler, work.path(), LIBRARY_SOURCE, &["-shared", "-fPIC", "-nostdlib"]);
-    let program = Template::build(compiler, work.path(), PROGRAM_SOURCE, &[]);
-    let trees = std::env::var("AGREEMENT_TREES").map_or(QUICK_TREES, |count| count.parse().unwrap());
-    let (mut disagreements, mut wins, mut failures) = (Vec::new(), 0, 0);
-    for seed in 0..trees {
-        let dir = tempfile::tempdir_in(work.path()).unwrap();
-        let mut tree = Tree { rng: Rng::with_seed(seed), top: dir.path().to_str().unwrap().to_owned() };
-        tree.plant(&library, compiler == "gcc");
+/// Which of the earlier handles makes a request, if not the program, and the name.
+type Open = (Option<usize>, String);
+
+/// The two files that every tree is made from, as one compiler builds them.
+struct Templates {
+    library: Template,
+    program: Template,
+    is_glibc: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    disagreements: Vec<String>,
+    wins: usize,
+    failures: usize,
+}
+
+impl Tree {
+    fn plant_program(&mut self, template: &Template) -> String {
         // Another thread's fork could hold a file that this one wrote open, and it could then not be run.
-        let (draft, path) = (format!("{}/draft", tree.top), format!("{}/c/program", tree.top));
-        fs::write(&draft, tree.elf(&program, None, 2)).unwrap();
+        let draft = format!("{}/draft", self.top);
+        let path = format!("{}/c/program", self.top);
+        fs::write(&draft, self.elf(template, None, 2)).unwrap();
         assert!(Command::new("install").args([&draft, &path]).status().unwrap().success());
-
-        let env: Env =
-            (tree.rng.u8(..4) > 0).then(|| ("LD_LIBRARY_PATH".to_owned(), tree.search_path())).into_iter().collect();
-        let opens: Vec<_> =
-            (0..6).map(|at| ((at > 0 && tree.rng.bool()).then(|| tree.rng.usize(..at)), tree.request())).collect();
-        let word = |(caller, name): &(Option<usize>, String)| {
-            format!("{}:{name}", caller.map_or("-".to_owned(), |it| it.to_string()))
-        };
-        let real =
-            Command::new(&path).args(opens.iter().map(word)).env_clear().envs(&env).current_dir(&dir).output().unwrap();
-        let (output, errors) = (String::from_utf8(real.stdout).unwrap(), String::from_utf8(real.stderr).unwrap());
-        wins += output.lines().take(opens.len()).filter(|line| !line.starts_with("failed ")).count();
-        failures += output.matches("failed ").count();
-
-        let root = Root::this_machine();
-        let verdict =
-            with_started(&root, &root.library(&path).unwrap(), &env, &tree.top, |linker, start| match start {
-                Ok(_) => compare(linker, &opens, &output),
-                Err(failure) if agrees(&failure, errors.lines().next().unwrap_or("")) => Ok(()),
-                Err(failure) => Err(format!("predicted no start: {} {:?}", failure.name, failure.cause)),
-            });
-        disagreements.extend(
-            verdict.unwrap().err().map(|why| format!("seed {seed}: {why}\n{env:?} {opens:?}\n{output}{errors}")),
-        );
+        path
     }
-    assert!(
-        disagreements.is_empty(),
-        "{} of {trees} trees:\n{}",
-        disagreements.len(),
-        disagreements[..disagreements.len().min(5)].join("\n")
-    );
+
+    fn env(&mut self) -> Env {
+        let mut env = Env::new();
+        if self.rng.u8(..4) > 0 {
+            env.insert("LD_LIBRARY_PATH".to_owned(), self.search_path());
+        }
+        env
+    }
+
+    fn opens(&mut self) -> Vec<Open> {
+        let mut opens = Vec::new();
+        for earlier in 0..6 {
+            let caller = (earlier > 0 && self.rng.bool()).then(|| self.rng.usize(..earlier));
+            opens.push((caller, self.request()));
+        }
+        opens
+    }
+}
+
+fn run_tree(seed: u64, templates: &Templates, tally: &mut Tally) {
+    let dir = tempfile::tempdir().unwrap();
+    let top = dir.path().canonicalize().unwrap().to_str().unwrap().to_owned();
+    let mut tree = Tree { rng: Rng::with_seed(seed), top };
+    tree.plant(&templates.library, templates.is_glibc);
+    let program = tree.plant_program(&templates.program);
+    let env = tree.env();
+    let opens = tree.opens();
+
+    let mut command = Command::new(&program);
+    for (caller, name) in &opens {
+        command.arg(format!("{}:{name}", caller.map_or("-".to_owned(), |handle| handle.to_string())));
+    }
+    let real = command.env_clear().envs(&env).current_dir(&tree.top).output().unwrap();
+    let output = String::from_utf8(real.stdout).unwrap();
+    let errors = String::from_utf8(real.stderr).unwrap();
+    tally.wins += output.lines().take(opens.len()).filter(|line| !line.starts_with("failed ")).count();
+    tally.failures += output.matches("failed ").count();
+
+    let root = Root::this_machine();
+    let verdict = with_started(&root, &root.library(&program).unwrap(), &env, &tree.top, |linker, start| match start {
+        Ok(_) => compare(linker, &opens, &output),
+        Err(failure) if agrees(&failure, errors.lines().next().unwrap_or("")) => Ok(()),
+        Err(failure) => Err(format!("predicted no start: {} {:?}", failure.name, failure.cause)),
+    });
+    if let Err(why) = verdict.unwrap() {
+        tally.disagreements.push(format!("seed {seed}: {why}\n{env:?} {opens:?}\n{output}{errors}"));
+    }
+}
+
+fn run_trees(compiler: &str, is_glibc: bool) {
+    let work = tempfile::tempdir().unwrap();
+    let templates = Templates {
+        library: Template::build(compiler, work.path(), LIBRARY_SOURCE, &["-shared", "-fPIC", "-nostdlib"]),
+        // Before 2.34, glibc has `dlopen` in a library of its own.
+        program: Template::build(compiler, work.path(), PROGRAM_SOURCE, &["-ldl"]),
+        is_glibc,
+    };
+    let trees = std::env::var("AGREEMENT_TREES").map_or(QUICK_TREES, |count| count.parse().unwrap());
+    let mut tally = Tally::default();
+    for seed in 0..trees {
+        run_tree(seed, &templates, &mut tally);
+    }
+    let Tally { disagreements, wins, failures } = tally;
+    let first_few = disagreements[..disagreements.len().min(5)].join("\n");
+    assert!(disagreements.is_empty(), "{} of {trees} trees:\n{first_few}", disagreements.len());
     println!("{trees} trees agree: {wins} opens that worked, {failures} that failed");
     assert!(wins as u64 > trees && failures as u64 > trees, "the trees are too easy or too hard");
 }
 
 #[test]
+#[cfg_attr(not(target_env = "gnu"), ignore = "this host's loader is not glibc's")]
 fn the_model_agrees_with_glibc() {
-    run_trees("gcc");
+    run_trees("cc", true);
 }
 
 #[test]
+#[ignore = "needs musl-gcc; tests/run runs it"]
 fn the_model_agrees_with_musl() {
-    run_trees("musl-gcc");
+    run_trees("musl-gcc", false);
 }

@@ -19,6 +19,9 @@ pub fn blocks(notice: &Notice, verbose: bool) -> Vec<Block> {
             clauses.extend((earlier > 0).then(|| format!("earlier watches reported {}", findings(counts.earlier))));
             clauses.extend(match verdict {
                 _ if counts.incomplete => Some("stopped before every log was read".to_owned()),
+                _ if counts.partial_logs > 0 => {
+                    Some(format!("the trace is partial in {}", count(counts.partial_logs, "log")))
+                }
                 Verdict::Unknown => Some("none loaded a GPU runtime".to_owned()),
                 _ => None,
             });

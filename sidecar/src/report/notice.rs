@@ -55,6 +55,8 @@ pub struct Summary {
     pub earlier: Counts,
     /// It was stopped before it had read every log.
     pub incomplete: bool,
+    /// The logs that lack a part in which a GPU library could have been loaded.
+    pub partial_logs: usize,
     #[serde(skip)]
     has_seen_runtime: bool,
     /// The first reason for each code.
@@ -112,7 +114,7 @@ impl Summary {
         match (self.reported.errors + self.earlier.errors, self.reported.warnings + self.earlier.warnings) {
             (1.., _) => Verdict::Error,
             (_, 1..) => Verdict::Warning,
-            _ if self.has_seen_runtime && !self.incomplete => Verdict::Ok,
+            _ if self.has_seen_runtime && !self.incomplete && self.partial_logs == 0 => Verdict::Ok,
             _ => Verdict::Unknown,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -26,6 +26,8 @@ const SHORTEST_POLL: Duration = Duration::from_millis(100);
 const REST_PER_LISTING: u32 = 9;
 /// Half of the usual limit on descriptors.
 const MOST_AWAITED_PROCESSES: usize = 512;
+/// Busy programs must not keep the watch reading notices for ever.
+const MOST_READS_AT_ONCE: usize = 1024;
 
 pub enum Change {
     /// The log of this name has grown, or its process has ended.
@@ -58,14 +60,11 @@ impl Changes {
         stops.thread_block()?;
         let signals = SignalFd::with_flags(&stops, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         let is_local = statfs(&path).is_ok_and(|it| LOCAL_FILE_SYSTEMS.contains(&(it.filesystem_type().0 as u32)));
-        let notices = || {
-            let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok()?;
-            let of_logs = Flags::IN_CREATE | Flags::IN_MODIFY | Flags::IN_MOVE | Flags::IN_DELETE;
-            inotify.add_watch(&path, of_logs | Flags::IN_DELETE_SELF | Flags::IN_MOVE_SELF).ok()?;
-            Some(Source::Notices(inotify))
+        let notices = if is_local && !must_poll { notices_of(&path) } else { None };
+        let source = match notices {
+            Some(inotify) => Source::Notices(inotify),
+            None => Source::Polling { sizes: HashMap::new(), next: Instant::now() },
         };
-        let polling = || Source::Polling { sizes: HashMap::new(), next: Instant::now() };
-        let source = (is_local && !must_poll).then(notices).flatten().unwrap_or_else(polling);
         Ok(Self { dir: path, source, signals, processes: HashMap::new() })
     }
 
@@ -97,64 +96,93 @@ impl Changes {
 
     /// May give nothing. With no `deadline` and no need to poll, it sleeps for as long as nothing happens.
     pub fn wait(&mut self, deadline: Option<Instant>) -> Result<Vec<Change>> {
-        let (notices, next_poll) = match &self.source {
-            Source::Notices(inotify) => (Some(inotify.as_fd()), None),
-            Source::Polling { next, .. } => (None, Some(*next)),
+        let ended = self.sleep(deadline)?;
+        for log in &ended {
+            self.processes.remove(log);
+        }
+        let must_stop = self.signals.read_signal()?.is_some();
+        let mut changes = match &self.source {
+            Source::Notices(inotify) => self.noticed(inotify)?,
+            Source::Polling { next, .. } if Instant::now() < *next && !must_stop => Vec::new(),
+            Source::Polling { .. } => self.polled()?,
         };
-        let pause = deadline.into_iter().chain(next_poll).min().map(|it| it.saturating_duration_since(Instant::now()));
-        let timeout = pause.map(|pause| pause.as_micros().div_ceil(1000).min(u16::MAX.into()) as u16);
-        let descriptors = self.processes.values().map(AsFd::as_fd).chain(notices).chain([self.signals.as_fd()]);
-        let mut descriptors: Vec<_> = descriptors.map(|it| PollFd::new(it, PollFlags::POLLIN)).collect();
-        poll(&mut descriptors, PollTimeout::from(timeout))
-            .or_else(|it| if it == Errno::EINTR { Ok(0) } else { Err(it) })?;
-        let ended = self.processes.keys().zip(&descriptors).filter(|(_, pidfd)| pidfd.any() == Some(true));
-        let ended: Vec<_> = ended.map(|(log, _)| log.clone()).collect();
-        self.processes.retain(|log, _| !ended.contains(log));
-
-        let stop = self.signals.read_signal()?.map(|_| Change::Stop);
-        let mut changes = self.of_folder(stop.is_some())?;
-        changes.extend(ended.into_iter().map(Change::Log).chain(stop));
+        changes.extend(ended.into_iter().map(Change::Log));
+        changes.extend(must_stop.then_some(Change::Stop));
         Ok(changes)
     }
 
-    fn of_folder(&mut self, is_last_look: bool) -> Result<Vec<Change>> {
-        let began = Instant::now();
+    /// Gives the logs whose processes have ended.
+    fn sleep(&self, mut deadline: Option<Instant>) -> Result<Vec<String>> {
+        let mut descriptors: Vec<_> = self.processes.values().map(AsFd::as_fd).collect();
+        descriptors.push(self.signals.as_fd());
         match &self.source {
-            Source::Notices(inotify) => {
-                let events = std::iter::from_fn(|| inotify.read_events().ok()).take(1024).flatten();
-                let mut changes = Vec::new();
-                for event in events {
-                    let is_gone =
-                        event.mask.intersects(Flags::IN_DELETE_SELF | Flags::IN_MOVE_SELF | Flags::IN_IGNORED);
-                    ensure!(!is_gone, "{} was removed", self.dir.display());
-                    changes.extend(match event.name.map(text::from_os).filter(|name| is_log_name(name)) {
-                        Some(name) if event.mask.intersects(Flags::IN_DELETE | Flags::IN_MOVED_FROM) => {
-                            Some(Change::Removed(name))
-                        }
-                        Some(name) => Some(Change::Log(name)),
-                        None => event.mask.contains(Flags::IN_Q_OVERFLOW).then_some(Change::Unknown),
-                    });
-                }
-                Ok(changes)
-            }
-            Source::Polling { next, .. } if began < *next && !is_last_look => Ok(Vec::new()),
-            Source::Polling { sizes: before, .. } => {
-                let sizes: HashMap<_, _> = self.list()?.into_iter().map(|(name, it)| (name, it.len())).collect();
-                let grown = sizes.keys().filter(|name| before.get(*name) != sizes.get(*name)).cloned().map(Change::Log);
-                let removed = before.keys().filter(|name| !sizes.contains_key(*name)).cloned().map(Change::Removed);
-                let changes = grown.chain(removed).collect();
-                let next = Instant::now() + SHORTEST_POLL.max(began.elapsed() * REST_PER_LISTING);
-                self.source = Source::Polling { sizes, next };
-                Ok(changes)
-            }
+            Source::Notices(inotify) => descriptors.push(inotify.as_fd()),
+            Source::Polling { next, .. } => deadline = Some(deadline.map_or(*next, |own| own.min(*next))),
         }
+        let mut polled: Vec<_> = descriptors.into_iter().map(|it| PollFd::new(it, PollFlags::POLLIN)).collect();
+        match poll(&mut polled, PollTimeout::from(deadline.map(milliseconds_until))) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let ended = self.processes.keys().zip(&polled).filter(|(_, pidfd)| pidfd.any() == Some(true));
+        Ok(ended.map(|(log, _)| log.clone()).collect())
+    }
+
+    fn noticed(&self, inotify: &Inotify) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for event in std::iter::from_fn(|| inotify.read_events().ok()).take(MOST_READS_AT_ONCE).flatten() {
+            let is_gone = event.mask.intersects(Flags::IN_DELETE_SELF | Flags::IN_MOVE_SELF | Flags::IN_IGNORED);
+            ensure!(!is_gone, "{} was removed", self.dir.display());
+            if event.mask.contains(Flags::IN_Q_OVERFLOW) {
+                changes.push(Change::Unknown);
+            }
+            let Some(name) = event.name.map(text::from_os).filter(|name| is_log_name(name)) else { continue };
+            let is_removed = event.mask.intersects(Flags::IN_DELETE | Flags::IN_MOVED_FROM);
+            changes.push(if is_removed { Change::Removed(name) } else { Change::Log(name) });
+        }
+        Ok(changes)
+    }
+
+    fn polled(&mut self) -> Result<Vec<Change>> {
+        let began = Instant::now();
+        let now: HashMap<_, _> = self.list()?.into_iter().map(|(name, metadata)| (name, metadata.len())).collect();
+        let mut changes = Vec::new();
+        if let Source::Polling { sizes, next } = &mut self.source {
+            for (name, size) in &now {
+                if sizes.remove(name) != Some(*size) {
+                    changes.push(Change::Log(name.clone()));
+                }
+            }
+            changes.extend(std::mem::replace(sizes, now).into_keys().map(Change::Removed));
+            *next = Instant::now() + SHORTEST_POLL.max(began.elapsed() * REST_PER_LISTING);
+        }
+        Ok(changes)
     }
 
     fn list(&self) -> Result<Vec<(String, fs::Metadata)>> {
         let entries = fs::read_dir(&self.dir).with_context(|| format!("cannot read {}", self.dir.display()))?;
-        let log = |entry: fs::DirEntry| {
-            Some((Some(text::from_os(entry.file_name())).filter(|name| is_log_name(name))?, entry.metadata().ok()?))
-        };
-        Ok(entries.flatten().filter_map(log).collect())
+        let mut logs = Vec::new();
+        for entry in entries.flatten() {
+            let name = text::from_os(entry.file_name());
+            if is_log_name(&name)
+                && let Ok(metadata) = entry.metadata()
+            {
+                logs.push((name, metadata));
+            }
+        }
+        Ok(logs)
     }
+}
+
+fn notices_of(dir: &Path) -> Option<Inotify> {
+    let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok()?;
+    let of_logs = Flags::IN_CREATE | Flags::IN_MODIFY | Flags::IN_MOVE | Flags::IN_DELETE;
+    inotify.add_watch(dir, of_logs | Flags::IN_DELETE_SELF | Flags::IN_MOVE_SELF).ok()?;
+    Some(inotify)
+}
+
+/// Rounded up, and at most a minute or so.
+fn milliseconds_until(deadline: Instant) -> u16 {
+    let pause = deadline.saturating_duration_since(Instant::now());
+    u16::try_from(pause.as_micros().div_ceil(1000)).unwrap_or(u16::MAX)
 }

@@ -2,23 +2,23 @@
 
 use super::marks::SHARED;
 use crate::rules::{Judged, Layer};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Load, Snapshot};
 
 /// The marks that remember a finding in `log`, and its id. A fault of the machine is one for all programs.
 pub fn of_finding<'a>(log: &'a str, snapshot: &Snapshot, judged: &Judged) -> (&'a str, u64) {
-    let Judged { code, finding, also_in, .. } = judged;
+    let finding = &judged.finding;
     let is_of_program = matches!(judged.layer(), Layer::Loader | Layer::Injection);
-    let (owner, process) = match is_of_program {
-        true => (log, finding.process.and_then(|index| snapshot.process(index))),
-        false => (SHARED, None),
+    let owner = if is_of_program { log } else { SHARED };
+    let process = finding.process.filter(|_| is_of_program).and_then(|id| snapshot.process(id));
+    let first_load = process.zip(finding.loads().next()).and_then(|(process, (id, _))| process.load(id));
+    let subject = match first_load.and_then(Load::family) {
+        Some(family) => family.traits().stem.to_owned(),
+        None => format!("{} {:?}", finding.summary, Vec::from_iter(finding.paths())),
     };
-    let family = process.zip(finding.loads().next()).and_then(|(process, (load, _))| process.load(load)?.family());
-    let subject = family
-        .map_or(format!("{} {:?}", finding.summary, Vec::from_iter(finding.paths())), |it| it.traits().stem.to_owned());
     // Programs that died at their start come newest first, and the oldest stays while more of them follow.
-    let oldest = process.and(also_in.iter().copied().chain(finding.process).max());
-    let pid = oldest.and_then(|index| snapshot.process(index)).map_or(0, |process| process.pid);
-    (owner, of_text(&format!("{owner} {pid} {code} {subject}")))
+    let oldest = process.and(judged.also_in.iter().copied().chain(finding.process).max());
+    let pid = oldest.and_then(|id| snapshot.process(id)).map_or(0, |process| process.pid);
+    (owner, of_text(&format!("{owner} {pid} {} {subject}", judged.code)))
 }
 
 /// FNV-1a, because the standard library's hash may change between releases.

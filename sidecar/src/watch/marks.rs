@@ -20,6 +20,8 @@ const SEVERITIES: [Severity; 3] = [Severity::Note, Severity::Warning, Severity::
 pub enum Mark {
     Finding(u64, Severity),
     Gap(u64),
+    /// A part of the trace is missing in which a GPU library could have been loaded.
+    Lost(u64),
     /// Nothing is owed on this many events.
     Settled(usize),
     /// Its process was over, and it had this size.
@@ -30,6 +32,7 @@ pub enum Mark {
 pub struct Progress {
     /// Gaps have no severity.
     pub said: HashMap<u64, Option<Severity>>,
+    pub has_loss: bool,
     pub settled: usize,
     pub done_at: Option<u64>,
 }
@@ -38,12 +41,12 @@ impl Progress {
     /// A line that a full disk tore is skipped.
     fn read(&mut self, marks: &str) {
         for line in marks.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
-            let Some((word, Ok(number))) = line.split_once(' ').map(|(word, number)| (word, number.parse())) else {
-                continue;
-            };
+            let Some((word, number)) = line.split_once(' ') else { continue };
+            let Ok(number) = number.parse() else { continue };
             let severity = SEVERITIES.into_iter().find(|severity| severity.name() == word);
             match word {
                 "settled" => self.settled = number as usize,
+                "lost" => self.has_loss = true,
                 "done" => self.done_at = Some(number),
                 _ if word == "gap" || severity.is_some() => _ = self.said.insert(number, severity),
                 _ => {}
@@ -57,6 +60,7 @@ impl Mark {
         match self {
             Self::Finding(id, severity) => format!("{} {id}\n", severity.name()),
             Self::Gap(id) => format!("gap {id}\n"),
+            Self::Lost(id) => format!("lost {id}\n"),
             Self::Settled(events) => format!("settled {events}\n"),
             Self::Done(size) => format!("done {size}\n"),
         }
@@ -90,13 +94,15 @@ impl Marks {
     }
 
     pub fn of(&self, log: &str) -> Progress {
-        let (mut progress, mut marks) = (Progress::default(), Vec::new());
+        let mut progress = Progress::default();
+        let mut marks = Vec::new();
         if let Some(Ok((mut file, _))) = self.path(log).map(|path| disk::open_regular(&path)) {
             let _ = file.read_to_end(&mut marks);
         }
         progress.read(&text::from_bytes(&marks));
         if let Some(unwritten) = self.in_memory.get(log) {
             progress.said.extend(&unwritten.said);
+            progress.has_loss |= unwritten.has_loss;
             progress.settled = progress.settled.max(unwritten.settled);
             progress.done_at = progress.done_at.max(unwritten.done_at);
         }
@@ -104,8 +110,7 @@ impl Marks {
     }
 
     pub fn add(&mut self, log: &str, mark: &Mark) {
-        let open = |path| OpenOptions::new().append(true).create(true).mode(0o600).open(path).ok();
-        if self.path(log).and_then(open).and_then(|mut file| file.write_all(mark.line().as_bytes()).ok()).is_none() {
+        if self.append(log, &mark.line()).is_none() {
             self.in_memory.entry(log.to_owned()).or_default().read(&mark.line());
         }
     }
@@ -113,6 +118,11 @@ impl Marks {
     pub fn remove(&mut self, log: &str) {
         self.in_memory.remove(log);
         let _ = self.path(log).map(fs::remove_file);
+    }
+
+    fn append(&self, log: &str, line: &str) -> Option<()> {
+        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(self.path(log)?).ok()?;
+        file.write_all(line.as_bytes()).ok()
     }
 
     fn path(&self, log: &str) -> Option<PathBuf> {
@@ -132,7 +142,8 @@ mod tests {
         #[test]
         fn marks_cut_at_any_byte_claim_nothing_that_was_not_written(id: u64, size: u64, cut in 0..90usize) {
             let marks = [Mark::Finding(id, Severity::Error), Mark::Settled(31), Mark::Done(size)];
-            let (text, mut progress) = (marks.map(|mark| mark.line()).concat(), Progress::default());
+            let text = marks.map(|mark| mark.line()).concat();
+            let mut progress = Progress::default();
             progress.read(&text[..cut.min(text.len())]);
             prop_assert!(progress.said.iter().all(|said| said == (&id, &Some(Severity::Error))));
             prop_assert!([0, 31].contains(&progress.settled));

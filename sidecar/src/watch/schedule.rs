@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 /// Events come in bursts, and a load's severity often depends on the `cuInit` just behind it.
 const SETTLING: Duration = Duration::from_millis(40);
 /// How long a program has to begin its log, to finish a torn line, and to try again after a failed load.
-const GRACE: Duration = Duration::from_secs(1);
+pub const GRACE: Duration = Duration::from_secs(1);
 /// Logs of a batch share what is read of the machine. A larger one would keep news waiting.
 const LARGEST_BATCH: usize = 32;
 
@@ -30,10 +30,13 @@ pub struct Holds {
 impl Holds {
     /// Whether `id` has been there at every look for long enough.
     pub fn has_lasted(&mut self, id: u64) -> bool {
-        let since = *self.kept.entry(id).or_insert(self.earlier.get(&id).copied().unwrap_or_else(Instant::now));
-        let has_lasted = since.elapsed() >= GRACE;
-        self.deadlines.extend((!has_lasted).then_some(since + GRACE));
-        has_lasted
+        let first_seen = self.earlier.get(&id).copied().unwrap_or_else(Instant::now);
+        let deadline = *self.kept.entry(id).or_insert(first_seen) + GRACE;
+        if Instant::now() < deadline {
+            self.deadlines.push(deadline);
+            return false;
+        }
+        true
     }
 
     /// How many times `has_lasted` has said no.
@@ -71,7 +74,9 @@ impl Schedule {
         let mut ripe: Vec<_> = self.due.iter().filter(|(_, due)| **due <= now).map(|(log, due)| (*due, log)).collect();
         ripe.sort_unstable();
         let mut batch: Vec<_> = ripe.into_iter().take(LARGEST_BATCH).map(|(_, log)| log.clone()).collect();
-        batch.iter().for_each(|log| _ = self.due.remove(log));
+        for log in &batch {
+            self.due.remove(log);
+        }
         // The backlog always moves, however much news there is.
         let room = (LARGEST_BATCH - batch.len()).max(1).min(self.backlog.len());
         batch.extend(self.backlog.drain(..room));
@@ -92,7 +97,7 @@ impl Schedule {
         }
     }
 
-    fn look_by(&mut self, log: String, time: Instant) {
+    pub fn look_by(&mut self, log: String, time: Instant) {
         self.due.entry(log).and_modify(|due| *due = time.min(*due)).or_insert(time);
     }
 }

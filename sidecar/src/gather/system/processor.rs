@@ -39,22 +39,27 @@ pub fn search_names(arch: Arch, minor: Option<u32>) -> (String, Vec<String>) {
     if arch != Arch::NATIVE {
         return (generic.to_owned(), Vec::new());
     }
-    let (minor, features) = (minor.unwrap_or(u32::MAX), features());
-    let named = minor >= FIRST_WITH_PLATFORM_NAMES;
-    let platform = features.platform.filter(|_| named).unwrap_or(generic);
-    let levels = features.levels.iter().filter(|_| minor >= FIRST_WITH_LEVELS);
-    let mut subdirs: Vec<_> = levels.map(|level| format!("glibc-hwcaps/{level}")).collect();
+    let minor = minor.unwrap_or(u32::MAX);
+    let features = if minor >= FIRST_WITH_PLATFORM_NAMES { features() } else { Features::default() };
+    let platform = features.platform.unwrap_or(generic);
+    let mut subdirs = Vec::new();
+    if minor >= FIRST_WITH_LEVELS {
+        subdirs.extend(features.levels.iter().map(|level| format!("glibc-hwcaps/{level}")));
+    }
     if minor <= LAST_WITH_LEGACY_SUBDIRS {
-        // Every subset of these, as one path, with the earlier names weighing more.
-        let names: Vec<_> =
-            ["tls", platform].into_iter().chain(features.legacy.into_iter().filter(|_| named)).collect();
-        let subset = |bits: usize| {
-            let chosen = names.iter().enumerate().filter(|(index, _)| bits >> (names.len() - 1 - index) & 1 == 1);
-            chosen.map(|(_, name)| *name).collect::<Vec<_>>().join("/")
-        };
-        subdirs.extend((1..1 << names.len()).rev().map(subset));
+        subdirs.extend(subsets(&[vec!["tls", platform], features.legacy].concat()));
     }
     (platform.to_owned(), subdirs)
+}
+
+/// Every subset of `names` as one path, the earlier names weighing more: `a/b`, `a`, `b`.
+fn subsets(names: &[&str]) -> Vec<String> {
+    let Some((first, rest)) = names.split_first() else { return Vec::new() };
+    let of_rest = subsets(rest);
+    let mut paths: Vec<_> = of_rest.iter().map(|path| format!("{first}/{path}")).collect();
+    paths.push((*first).to_owned());
+    paths.extend(of_rest);
+    paths
 }
 
 #[derive(Default)]

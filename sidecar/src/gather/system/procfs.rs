@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::own_process;
@@ -10,6 +11,11 @@ use crate::formats::source::Source;
 use crate::fs::root::Root;
 use crate::snapshot::Env;
 use crate::text;
+
+// Fields of `stat`, as proc(5) numbers them.
+const STATE: usize = 3;
+const ARG_START: usize = 48;
+const ARG_END: usize = 49;
 
 pub struct Running {
     pub pid: u32,
@@ -23,9 +29,18 @@ impl Running {
     /// A field of `status`, or the first number of one that has several.
     pub fn status(&self, field: &str) -> Option<u32> {
         let status = self.text("status").ok()?;
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
+        let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        value.split_whitespace().next()?.parse().ok()
+    }
+
+    /// By a signal or by a debugger. `None` where that cannot be read.
+    pub fn is_stopped(&self) -> Option<bool> {
+        Some(self.stat_field(STATE)?.eq_ignore_ascii_case("t"))
+    }
+
+    /// Where in its memory the command line is.
+    pub fn argument_addresses(&self) -> Option<Range<u64>> {
+        Some(self.stat_field(ARG_START)?.parse().ok()?..self.stat_field(ARG_END)?.parse().ok()?)
     }
 
     pub fn name(&self) -> String {
@@ -38,12 +53,15 @@ impl Running {
 
     /// The recorded variables, as they were at `exec`.
     pub fn env(&self) -> Env {
-        let all = self.text("environ").unwrap_or_default();
-        let pairs = all.split('\0').filter_map(|pair| pair.split_once('='));
-        pairs
-            .filter(|(name, _)| own_process::is_recorded(name))
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect()
+        let mut env = Env::new();
+        for pair in self.text("environ").unwrap_or_default().split('\0') {
+            if let Some((name, value)) = pair.split_once('=')
+                && own_process::is_recorded(name)
+            {
+                env.insert(name.to_owned(), value.to_owned());
+            }
+        }
+        env
     }
 
     pub fn pid_namespace(&self) -> Option<u64> {
@@ -56,7 +74,8 @@ impl Running {
     }
 
     pub fn regions(&self) -> io::Result<Vec<Region>> {
-        let (regions, root) = (maps::parse(&self.text("maps")?), self.link("root"));
+        let regions = maps::parse(&self.text("maps")?);
+        let root = self.link("root");
         Ok(regions.into_iter().map(|region| Region { path: inside(&root, &region.path), ..region }).collect())
     }
 
@@ -91,6 +110,12 @@ impl Running {
 
     pub fn memory(&self) -> io::Result<Memory> {
         fs::File::open(self.path("mem")).map(Memory)
+    }
+
+    /// The second field is the name, in brackets, and may hold anything.
+    fn stat_field(&self, number: usize) -> Option<String> {
+        let stat = self.text("stat").ok()?;
+        stat.rsplit_once(')')?.1.split_whitespace().nth(number - STATE).map(str::to_owned)
     }
 
     fn text(&self, entry: &str) -> io::Result<String> {

@@ -31,7 +31,7 @@ use super::load_list::LoadList;
 use crate::formats::shim_log::{self, Event, Log, Object, Role, Start};
 use crate::fs::root::Root;
 use crate::loader::{PROGRAM, Request, Seen, preload_names};
-use crate::snapshot::{Basis, DriverStart, Ending, Failure, How, Load, LoadId};
+use crate::snapshot::{Basis, DriverStart, Ending, Failure, How, Load, LoadId, OpenRequest};
 use crate::vendors::Family;
 
 /// The namespace of a `dlmopen` that makes a new one, until its number is seen.
@@ -44,6 +44,8 @@ pub struct Replay {
     arrivals: Vec<Seen>,
     /// The outermost first.
     pending: Vec<Pending>,
+    /// The requests that are not known to have returned, though their objects may have arrived. The outermost first.
+    running: Vec<LoadId>,
     calls: HashMap<u64, Call>,
     /// The load that a thread's next `dlerror` is about.
     last_load_of_thread: HashMap<u32, LoadId>,
@@ -100,6 +102,7 @@ impl Replay {
             read,
             arrivals: Vec::new(),
             pending: Vec::new(),
+            running: Vec::new(),
             calls: HashMap::new(),
             last_load_of_thread: HashMap::new(),
             wrapper: None,
@@ -129,6 +132,8 @@ impl Replay {
         for pending in std::mem::take(&mut self.pending) {
             self.conclude(&pending, have_returned);
         }
+        let innermost = self.running.last().filter(|_| !have_returned);
+        self.load_list.process.open_request = innermost.map(|load| OpenRequest { load: *load, initialising: None });
         self.load_list.linker.hints.wrapped_caller = None;
         self.load_list
     }
@@ -147,7 +152,11 @@ impl Replay {
         match event {
             Event::Object(object) => self.arrive(object),
             Event::Request(request) => self.begin(request),
-            Event::Returned { seq } => self.returned(|pending| pending.seq == *seq),
+            Event::Returned { seq } => {
+                if let Some(Call::Open(load)) = self.call(*seq) {
+                    self.returned(load);
+                }
+            }
             Event::Error { tid, text } => self.failed_with(*tid, text),
             Event::Redirect { seq, name } => self.redirect(*seq, name),
             Event::Repeat { seq, count } => self.repeat(*seq, *count),
@@ -215,6 +224,7 @@ impl Replay {
         load_list.linker.hints.wrapped_caller = self.wrapper.map(|_| caller);
         self.calls.insert(request.seq, Call::Open(load));
         self.last_load_of_thread.insert(request.tid, load);
+        self.running.push(load);
         self.pending.push(Pending { seq: request.seq, load, name, caller, namespace });
     }
 
@@ -279,8 +289,9 @@ impl Replay {
         true
     }
 
-    fn returned(&mut self, is_it: impl Fn(&Pending) -> bool) {
-        if let Some(index) = self.pending.iter().rposition(is_it) {
+    fn returned(&mut self, load: LoadId) {
+        self.running.retain(|running| *running != load);
+        if let Some(index) = self.pending.iter().rposition(|pending| pending.load == load) {
             let pending = self.pending.remove(index);
             self.conclude(&pending, true);
         }
@@ -317,7 +328,7 @@ impl Replay {
 
     fn failed_with(&mut self, tid: u32, text: &str) {
         let Some(id) = self.last_load_of_thread.remove(&tid) else { return };
-        self.returned(|pending| pending.load == id);
+        self.returned(id);
         message::heed(&mut self.load_list.process.loads[id], text);
     }
 }
