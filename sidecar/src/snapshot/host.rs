@@ -164,13 +164,14 @@ impl Host {
         }
     }
 
-    /// `/proc` may list GPUs that this container has no node for, and then nothing says which is which.
+    /// CUDA counts only the GPUs that it can open. `/proc` lists the others too, and then nothing says which is which.
     fn nvidia_uuids(&self) -> Vec<Uuid<'_>> {
         let NvidiaHost { gpu_nodes, uuids, .. } = &self.nvidia;
-        if uuids.len() == gpu_nodes.len() {
+        let in_reach = gpu_nodes.iter().filter(|node| node.access == Access::Granted).count();
+        if uuids.len() == in_reach {
             uuids.iter().map(|uuid| Some(uuid.as_str())).collect()
         } else {
-            vec![None; gpu_nodes.len()]
+            vec![None; in_reach]
         }
     }
 

@@ -1,5 +1,6 @@
 use crate::rules::Code::DeviceHidden;
-use crate::rules::testing::{Answer, ERROR, WARNING, answer, env, healthy, library};
+use crate::rules::testing::{Answer, ERROR, WARNING, answer, env, healthy, library, node};
+use crate::snapshot::{Access, DeviceNode};
 use crate::vendors::Vendor;
 
 fn with(vendor: Vendor, variable: &str, value: &str) -> Answer {
@@ -37,4 +38,14 @@ fn an_override_has_to_be_the_version_of_a_target() {
         assert_eq!(with(Vendor::Amd, "HSA_OVERRIDE_GFX_VERSION", value), ERROR, "{value}");
     }
     assert_eq!(with(Vendor::Amd, "HSA_OVERRIDE_GFX_VERSION", "9.0.10"), Answer::Passed);
+}
+
+#[test]
+fn cuda_does_not_count_the_gpus_of_other_jobs() {
+    for (access, expected) in [(Access::DeniedByPolicy, ERROR), (Access::Granted, Answer::Passed)] {
+        let mut snapshot = healthy(Vendor::Nvidia);
+        snapshot.setups[0].env = env(&[("CUDA_VISIBLE_DEVICES", "1")]);
+        snapshot.host.as_mut().unwrap().nvidia.gpu_nodes.push(DeviceNode { access, ..node("/dev/nvidia1") });
+        assert_eq!(answer(DeviceHidden, &snapshot), expected);
+    }
 }
