@@ -49,9 +49,6 @@ class Inputs:
     def empty_preload(self) -> Path:
         return library(self.scratch / "empty.so", "-nostdlib")
 
-    def two_appends(self) -> Path:
-        return gcc(self.scratch / "two_appends.so", "two_appends.c", "-shared", "-fPIC", "-nostartfiles")
-
     def python(self, code: str) -> list[str | Path]:
         return [self.components / "python/bin/python", "-c", code]
 

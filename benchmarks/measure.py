@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 import select
 import shutil
 import signal
@@ -16,6 +17,8 @@ from pathlib import Path
 # A peer that takes longer is stopped, and shown with a lower bound.
 LIMIT_SECONDS = 15.0
 FEWEST_RUNS = 3
+# What programs/timed.c prints counts instead of the whole command's time.
+OWN_TIME = re.compile(r"^timed: ([\d.]+) s$", re.MULTILINE)
 # Removed only at exit, because ext4 is slow to create files just after many were deleted.
 FOLDERS = tempfile.TemporaryDirectory(prefix="gpuwhy-benchmark-")
 
@@ -62,7 +65,10 @@ def run(command: Command) -> Run:
         was_stopped = wait(process)
         ended_at = time.monotonic()
         output.seek(0)
-        result = Run(Path(scratch), output.read().decode(errors="replace"), ended_at - began_at, ended_at, was_stopped)
+        text = output.read().decode(errors="replace")
+        own_time = OWN_TIME.search(text)
+        seconds = float(own_time[1]) if own_time else ended_at - began_at
+        result = Run(Path(scratch), text, seconds, ended_at, was_stopped)
         if not was_stopped and (process.returncode not in command.statuses or not command.check(result)):
             words = " ".join(map(str, command.words))
             raise SystemExit(f"{words:.300} did not do its work (status {process.returncode}):\n{result.output:.2000}")

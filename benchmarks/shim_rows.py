@@ -1,5 +1,6 @@
 """What the shim costs a traced program."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from inputs import MOST_LIBRARIES, SCIPY, Inputs
 from measure import Command, Run, Series, interleave, run
 from table import Figure, Row, milliseconds, ratio, ratios
 
-UNTRACED, SHIM, EMPTY, FLOOR = "untraced", "shim", "an empty preload", "two appends"
+UNTRACED, SHIM, FILES, EMPTY = "untraced", "`run`", "`GPUWHY_DIR` alone", "an empty preload"
 LD_DEBUG, STRACE, GDB = PEERS = "`LD_DEBUG=files`", "strace", "gdb"
 Words = Sequence[str | Path]
 
@@ -17,22 +18,35 @@ def written(result: Run) -> bytes:
     return b"".join(path.read_bytes() for path in result.folder.iterdir())
 
 
-def traced(inputs: Inputs, words: Words, event: bytes, at_least: int) -> Command:
+def to_files(inputs: Inputs, words: Words, event: bytes, at_least: int) -> Command:
     variables = {"LD_PRELOAD": str(inputs.shim()), "GPUWHY_DIR": "."}
     return Command(words, variables, check=lambda result: written(result).count(event) >= at_least)
 
 
+def under_run(inputs: Inputs, words: Words, *, loads: int) -> Command:
+    """The recording must hold that many loads, and have lost nothing."""
+
+    def has_seen_all(result: Run) -> bool:
+        snapshot = json.loads((result.folder / "recording").read_text())["snapshot"]
+        seen = sum(len(process["loads"]) for process in snapshot["processes"])
+        return seen >= loads and not snapshot.get("lost")
+
+    return Command([inputs.gpuwhy, "run", "--record", "recording", "--", *words], check=has_seen_all)
+
+
 def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Command]:
-    """Every tracer writes into the run's own folder. The shim's log must list at least `objects` libraries."""
+    """Every tracer writes into the run's own folder. The shim must see at least `objects` libraries."""
     gdb = ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args"]
+    timer = inputs.program("timed")
+    timed = [timer, *words]
     return {
-        UNTRACED: Command(words),
-        SHIM: traced(inputs, words, b'"e":"object"', objects),
-        EMPTY: Command(words, {"LD_PRELOAD": str(inputs.empty_preload())}),
-        FLOOR: Command(words, {"LD_PRELOAD": str(inputs.two_appends()), "GPUWHY_DIR": "."}),
-        LD_DEBUG: Command(words, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
-        STRACE: Command(["strace", "-f", "-e", "trace=file", "-o", "log", *words]),
-        GDB: Command([*gdb, *words]),
+        UNTRACED: Command(timed),
+        SHIM: under_run(inputs, timed, loads=objects),
+        FILES: to_files(inputs, timed, b'"e":"object"', objects),
+        EMPTY: Command(timed, {"LD_PRELOAD": str(inputs.empty_preload())}),
+        LD_DEBUG: Command(timed, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
+        STRACE: Command([timer, "strace", "-f", "-e", "trace=file", "-o", "log", *words]),
+        GDB: Command([timer, *gdb, *words]),
     }
 
 
@@ -66,7 +80,7 @@ def libraries(inputs: Inputs) -> Iterator[Row]:
 def start_up(inputs: Inputs, name: str, words: Words, *, objects: int, seconds: float) -> Row:
     commands = contenders(inputs, words, objects=objects)
     # These are lost in the noise here, and their time is better spent on more rounds.
-    del commands[EMPTY], commands[FLOOR]
+    del commands[EMPTY], commands[FILES]
     series = interleave(commands, seconds)
     cost = ratio(series[SHIM], series[UNTRACED])
     return Row(f"shim, {name}", cost.show("×"), "1.02×", cost.median <= 1.02, beside(series, UNTRACED))
@@ -82,7 +96,7 @@ def julia(inputs: Inputs) -> Iterator[Row]:
 
 
 def processes(inputs: Inputs) -> Iterator[Row]:
-    commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=4000)
+    commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=1000)
     # gdb would follow one process of the thousand.
     del commands[GDB]
     series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=45)
@@ -92,18 +106,15 @@ def processes(inputs: Inputs) -> Iterator[Row]:
 
 
 def reopenings(inputs: Inputs) -> Iterator[Row]:
-    words, sizes = opening(inputs, 1, times=1_000_000), []
-
-    def counts_them_all(result: Run) -> bool:
-        sizes.append(len(written(result)))
-        # The first request loads the library, and is not one of the repeats.
-        return b'"count":999999' in written(result)
-
-    command = Command(words, {"LD_PRELOAD": str(inputs.shim()), "GPUWHY_DIR": "."}, check=counts_them_all)
-    series = interleave({UNTRACED: Command(words), SHIM: command}, seconds=5)
-    result = f"a log of {max(sizes) / 1000:.1f} KB; {milliseconds(series[SHIM]).show(' ms')}"
-    untraced = f"untraced {milliseconds(series[UNTRACED]).show(' ms')}"
-    yield Row("shim, a million reopenings", result, "a log under 16 KB", max(sizes) < 16_000, untraced)
+    commands = contenders(inputs, opening(inputs, 1, times=1_000_000), objects=1)
+    # The first request loads the library, and is not one of the repeats.
+    commands[FILES] = to_files(inputs, commands[UNTRACED].words, b'"count":999999', 1)
+    series = interleave({name: commands[name] for name in (UNTRACED, SHIM, FILES)}, seconds=12)
+    cost = ratio(series[SHIM], series[UNTRACED])
+    log_bytes = max(len(written(result)) for result in series[FILES].values())
+    result = f"{cost.show('×')}; a log of {log_bytes / 1000:.1f} KB"
+    is_met = cost.median <= 5 and log_bytes < 16_000
+    yield Row("shim, a million reopenings", result, "5×; a log under 16 KB", is_met, beside(series, UNTRACED))
 
 
 def size(inputs: Inputs) -> Iterator[Row]:

@@ -39,16 +39,15 @@ impl Compiler {
 
     /// The command that builds the shim of the repository at `root`.
     pub fn shim(&self, root: &Path, output: &Path) -> Command {
-        let mut command = self.freestanding("cdylib", &root.join("shim/src/lib.rs"), output);
+        // For a `cdylib`, rustc gives the linker a list of exports that cannot be combined with symbol versions.
+        let mut command = self.freestanding("bin", &root.join("shim/src/lib.rs"), output);
+        command.args(["-Clink-arg=-shared", "-Clink-arg=-Wl,--hash-style=gnu,-z,norelro", "-Clink-arg=-T"]);
+        command.arg("-C").arg(OsString::from_iter(["link-arg=".as_ref(), root.join("shim/link.ld").as_os_str()]));
         command.arg("--crate-name=gpuwhy_shim");
         // Its loops are short, so unrolled code would only be more pages to fault in.
         command.args(["-Cno-vectorize-loops", "-Cllvm-args=-unroll-threshold=0", "-Cllvm-args=-unroll-runtime=false"]);
         // The shim's references to its hooks must not reach a program's function of the same name.
         command.arg("-Clink-arg=-Wl,-Bsymbolic,-z,defs");
-        if self.target.starts_with("aarch64") {
-            // A read-only part of the data would pad the file to a 64 KB page.
-            command.arg("-Clink-arg=-Wl,-z,norelro");
-        }
         command
     }
 }

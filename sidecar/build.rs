@@ -21,16 +21,15 @@ fn main() {
         rustc: env::var_os("RUSTC").expect("cargo sets RUSTC"),
         target: env::var("TARGET").expect("cargo sets TARGET"),
         linker: env::var_os("RUSTC_LINKER"),
-        opt_level: env::var("OPT_LEVEL").expect("cargo sets OPT_LEVEL"),
+        // Page faults cost the shim more than instructions do. Unoptimised, the stand-ins would need `memcpy`.
+        opt_level: "s".into(),
         sysroot: sysroot_from_rustflags(),
     };
-    for input in ["shim/src", "shim/compile.rs", "fixtures/demo"] {
+    for input in ["shim/src", "shim/compile.rs", "shim/link.ld", "fixtures/demo"] {
         println!("cargo::rerun-if-changed={input}");
     }
     run(&mut compiler.shim(&root, &out.join("shim.so")));
 
-    // Unoptimised code would need `memcpy` and the like, which the stand-ins do not carry.
-    let compiler = Compiler { opt_level: "s".into(), ..compiler };
     let stand_in = |crate_type, source: &str, output: &str| {
         compiler.freestanding(crate_type, &root.join("fixtures/demo").join(source), &out.join(output))
     };

@@ -2,22 +2,34 @@
 
 use core::ffi::CStr;
 use core::ops::Range;
-use core::sync::atomic::{AtomicUsize, Ordering::Acquire};
+use core::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 
 use crate::sys::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
 const PT_LOAD: u32 = 1;
+const PT_DYNAMIC: u32 = 2;
 const PT_NOTE: u32 = 4;
+const PT_PHDR: u32 = 6;
 const PF_X: u32 = 1;
 const PF_W: u32 = 2;
 const PF_R: u32 = 4;
+const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+pub const DT_RELA: usize = 7;
+pub const DT_RELASZ: usize = 8;
 const DT_SONAME: usize = 14;
 pub const DT_DEBUG: usize = 21;
+const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
+const DT_VERDEF: usize = 0x6fff_fffc;
+/// A symbol with this bit in its version is not the default one of its name.
+pub const HIDDEN_VERSION: u16 = 0x8000;
+/// Versions up to this one stand for none.
+const BASE_VERSION: u16 = 1;
 
 #[repr(C)]
 pub struct Segment {
@@ -41,6 +53,51 @@ pub struct Symbol {
     pub size: usize,
 }
 
+#[repr(C)]
+pub struct Relocation {
+    pub offset: usize,
+    pub info: usize,
+    pub addend: usize,
+}
+
+/// `Elf64_Verdef`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct VersionDefinition {
+    revision: u16,
+    flags: u16,
+    index: u16,
+    name_count: u16,
+    hash: u32,
+    to_names: u32,
+    to_next: u32,
+}
+
+/// A dynamic symbol, with its version if the object has any.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub symbol: &'static Symbol,
+    pub version: Option<&'static AtomicU16>,
+}
+
+impl Entry {
+    fn version(self) -> u16 {
+        self.version.map_or(BASE_VERSION, |version| version.load(Relaxed))
+    }
+
+    pub fn is_defined(self) -> bool {
+        self.symbol.section != 0
+    }
+
+    pub fn is_default(self) -> bool {
+        self.version() & HIDDEN_VERSION == 0
+    }
+
+    pub fn is_versioned(self) -> bool {
+        self.version() & !HIDDEN_VERSION > BASE_VERSION
+    }
+}
+
 /// A mapped object. The methods trust its tables as far as the loader has.
 #[derive(Clone, Copy)]
 pub struct Image {
@@ -55,6 +112,14 @@ impl Image {
     /// `dynamic` may be 0 and `segments` empty.
     pub unsafe fn new(bias: usize, dynamic: usize, segments: &'static [Segment]) -> Self {
         Self { bias, dynamic, segments }
+    }
+
+    /// # Safety
+    /// `segments` is the program's own table, where the kernel mapped it.
+    pub unsafe fn of_program(segments: &'static [Segment]) -> Option<Self> {
+        let address = |kind: u32| Some(segments.iter().find(|segment| segment.kind == kind)?.address);
+        let bias = segments.as_ptr().addr().wrapping_sub(address(PT_PHDR)?);
+        Some(Self { bias, dynamic: address(PT_DYNAMIC)?.wrapping_add(bias), segments })
     }
 
     fn element<T: Copy>(&self, table: usize, index: usize) -> T {
@@ -101,61 +166,104 @@ impl Image {
         areas.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or(0..0)
     }
 
-    /// The protection of the segment that holds all of `wanted`.
-    pub fn protection(&self, wanted: Range<usize>) -> Option<usize> {
-        let holds = |area: Range<usize>| area.start <= wanted.start && wanted.end <= area.end;
-        let flags = self.of_kind(PT_LOAD).find(|segment| holds(self.area(segment)))?.flags;
-        let allow = |flag: u32, protection: usize| if flags & flag != 0 { protection } else { 0 };
-        Some(allow(PF_R, PROT_READ) | allow(PF_W, PROT_WRITE) | allow(PF_X, PROT_EXEC))
+    /// The area and the protection of the segment that holds `address`.
+    #[inline(never)]
+    pub fn segment_at(&self, address: usize) -> Option<(Range<usize>, usize)> {
+        let segment = self.of_kind(PT_LOAD).find(|segment| self.area(segment).contains(&address))?;
+        let allow = |flag: u32, protection: usize| if segment.flags & flag != 0 { protection } else { 0 };
+        Some((self.area(segment), allow(PF_R, PROT_READ) | allow(PF_W, PROT_WRITE) | allow(PF_X, PROT_EXEC)))
     }
 
     pub fn build_id(&self) -> Option<&'static [u8]> {
         self.of_kind(PT_NOTE).find_map(|segment| {
             // The loader ignores most notes, so tools that rewrite a file can leave these pointing anywhere.
             let area = self.area(segment);
-            self.protection(area.clone()).filter(|protection| protection & PROT_READ != 0)?;
+            self.segment_at(area.start)
+                .filter(|(whole, protection)| area.end <= whole.end && protection & PROT_READ != 0)?;
             // SAFETY: a readable segment holds the whole area.
             let notes = unsafe { core::slice::from_raw_parts(area.start as *const u8, area.len()) };
             find_build_id(notes, if segment.alignment == 8 { 8 } else { 4 })
         })
     }
 
-    /// Calls `visit` with each definition of `name`, and whether it has the default version.
     #[inline(never)]
-    pub fn each_definition(&self, name: &[u8], visit: &mut dyn FnMut(&'static Symbol, bool)) {
-        const HIDDEN_VERSION: u16 = 0x8000;
+    fn entry(&self, index: usize) -> Option<Entry> {
+        // SAFETY: the index comes from this object's hash table or relocations, and both tables are that long.
+        unsafe {
+            let symbol = &*(self.table(DT_SYMTAB)? as *const Symbol).add(index);
+            Some(Entry { symbol, version: self.table(DT_VERSYM).map(|table| &*(table as *const AtomicU16).add(index)) })
+        }
+    }
+
+    /// Calls `visit` with each definition of `name`.
+    #[inline(never)]
+    pub fn each_definition(&self, name: &[u8], visit: &mut dyn FnMut(Entry)) {
         self.each_candidate(name, &mut |index| {
-            let Some(symbols) = self.table(DT_SYMTAB) else { return };
-            // SAFETY: the index comes from this object's hash table.
-            let symbol = unsafe { &*(symbols as *const Symbol).add(index) };
-            let is_global = symbol.info >> 4 != 0;
-            if symbol.section != 0 && is_global && self.string(symbol.name as usize) == Some(name) {
-                let version = self.table(DT_VERSYM).map_or(0, |versions| self.element::<u16>(versions, index));
-                visit(symbol, version & HIDDEN_VERSION == 0);
+            let Some(entry) = self.entry(index) else { return };
+            let is_global = entry.symbol.info >> 4 != 0;
+            if entry.is_defined() && is_global && self.string(entry.symbol.name as usize) == Some(name) {
+                visit(entry);
             }
         });
     }
 
-    pub fn definition(&self, name: &[u8]) -> Option<&'static Symbol> {
+    /// The default definition of `name`.
+    #[inline(never)]
+    pub fn definition(&self, name: &[u8]) -> Option<Entry> {
         let mut found = None;
-        self.each_definition(name, &mut |symbol, is_default| found = found.or(is_default.then_some(symbol)));
+        self.each_definition(name, &mut |entry| found = found.or(entry.is_default().then_some(entry)));
         found
+    }
+
+    pub fn version_name(&self, definition: Entry) -> Option<&'static [u8]> {
+        let mut at = self.table(DT_VERDEF).filter(|_| definition.is_versioned())?;
+        loop {
+            let version: VersionDefinition = self.element(at, 0);
+            if version.index == definition.version() & !HIDDEN_VERSION {
+                return self.string(self.element::<u32>(at + version.to_names as usize, 0) as usize);
+            }
+            if version.to_next == 0 {
+                return None;
+            }
+            at += version.to_next as usize;
+        }
+    }
+
+    /// Calls `visit` with each word that the loader has set to `target` for a symbol, with that symbol, and with whether
+    /// the word is only used for calls.
+    pub fn each_reference_to(&self, target: usize, visit: &mut dyn FnMut(usize, Entry, bool)) {
+        let without_symbol = self.tag(DT_RELACOUNT).unwrap_or(0);
+        for (kind, size, first) in [(DT_RELA, DT_RELASZ, without_symbol), (DT_JMPREL, DT_PLTRELSZ, 0)] {
+            let (Some(table), Some(size)) = (self.table(kind), self.tag(size)) else { continue };
+            for index in first..size / size_of::<Relocation>() {
+                let [offset, info, _]: [usize; 3] = self.element(table, index);
+                let slot = offset.wrapping_add(self.bias);
+                let symbol = info >> 32;
+                if symbol != 0
+                    && slot.is_multiple_of(size_of::<usize>())
+                    && self.element::<usize>(slot, 0) == target
+                    && let Some(entry) = self.entry(symbol)
+                {
+                    visit(slot, entry, kind == DT_JMPREL);
+                }
+            }
+        }
     }
 
     pub fn address_of(&self, symbol: &Symbol) -> usize {
         symbol.value.load(Acquire).wrapping_add(self.bias)
     }
 
-    /// The address that a call to `name` would reach in this object.
-    pub fn function(&self, name: &[u8]) -> Option<usize> {
+    /// The address that a call to `definition` reaches.
+    pub fn function(&self, definition: Entry) -> usize {
         const STT_GNU_IFUNC: u8 = 10;
-        let symbol = self.definition(name)?;
-        let address = self.address_of(symbol);
-        if symbol.info & 15 != STT_GNU_IFUNC {
-            return Some(address);
+        let address = self.address_of(definition.symbol);
+        if definition.symbol.info & 15 != STT_GNU_IFUNC {
+            return address;
         }
         // SAFETY: the value of such a symbol is a function that returns the address. 0 claims no processor features.
-        Some(unsafe { core::mem::transmute::<usize, extern "C" fn(usize) -> usize>(address) }(0))
+        let resolver = unsafe { core::mem::transmute::<usize, extern "C" fn(usize) -> usize>(address) };
+        resolver(0)
     }
 
     /// Calls `visit` with the index of each symbol that the hash table files with `name`.

@@ -5,33 +5,37 @@ use core::ffi::CStr;
 use crate::arch::Call;
 use crate::json::Text;
 use crate::memory::{self, Reader};
+use crate::real::Real;
 use crate::sys::{self, Scratch};
 use crate::variables::Variables;
-use crate::{link_map, log};
+use crate::{identity, link_map, log, trace};
 
 /// How a function of the family takes its arguments.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Signature {
-    /// `(path, argv)`, and perhaps `envp`.
-    Array { has_variables: bool },
-    /// `(path, arg, ..., NULL)`, and perhaps `envp`.
-    List { has_variables: bool },
+    /// `(path, argv)`.
+    Array,
+    /// `(path, argv, envp)`.
+    Arrays,
+    /// `(path, arg, ..., NULL)`.
+    List,
+    /// `(path, arg, ..., NULL, envp)`.
+    ListAndArray,
     /// `(fd, argv, envp)`.
     Descriptor,
     /// `(pid, path, actions, attributes, argv, envp)`.
     Spawn,
+    /// `(command, ...)`, which the C library gives to a shell without a call that the shim could see.
+    Shell,
 }
 
-pub fn record(how: &str, signature: Signature, call: &Call) {
-    // Mapped, because a crash handler may call `exec` from a tiny signal stack.
-    let size = size_of::<(Text, Scratch)>();
-    let Some(address) = sys::map(size) else { return };
-    let buffers = address as *mut (Text, Scratch);
-    // SAFETY: zero bytes make an empty `Text`, and nothing outlives the mapping.
-    unsafe {
-        write_event(how, signature, call, &mut (*buffers).0, &mut (*buffers).1);
-        buffers.drop_in_place();
-        sys::unmap(address, size);
+#[inline(never)]
+pub fn on(call: &mut Call, real: &Real, signature: Signature) -> Option<usize> {
+    // A shell that keeps the shim speaks for itself.
+    if trace::is_on() && !(signature == Signature::Shell && keeps_shim(Variables::current())) {
+        log::append(&mut |event, scratch| write_event(real.name, signature, call, event, scratch));
     }
+    real.next()
 }
 
 fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, scratch: &mut Scratch) {
@@ -39,34 +43,43 @@ fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, s
     let path = match signature {
         Signature::Descriptor => Some(descriptor_path(call.args[0] as u32, event, scratch)),
         Signature::Spawn => reader.string(call.args[1]),
+        Signature::Shell => reader.string(call.args[0]).and(Some(b"/bin/sh".as_slice())),
         _ => reader.string(call.args[0]),
     };
     // With a bad pointer the call is going to fail.
     let Some(path) = path else { return };
-    event.begin("exec").number("pid", sys::pid()).number("time", sys::microseconds());
-    event.string("how", how.as_bytes()).string("path", path).string("cwd", scratch.cwd().to_bytes());
+    event.begin("exec").number("pid", identity::real_pid()).number("time", sys::microseconds());
+    event.string("how", how.as_bytes()).string("path", path);
+    event.string("cwd", scratch.cwd().unwrap_or_default().to_bytes());
 
-    let mut write_argv = |pointers: &mut dyn Iterator<Item = usize>| {
-        event.strings("argv", pointers.map_while(|pointer| reader.string(pointer)));
+    let shell = [c"sh".as_ptr().addr(), c"-c".as_ptr().addr(), call.args[0]];
+    let arguments: &mut dyn Iterator<Item = usize> = match signature {
+        Signature::List | Signature::ListAndArray => &mut listed(call),
+        Signature::Spawn => &mut memory::pointers(call.args[4]),
+        Signature::Shell => &mut shell.into_iter(),
+        _ => &mut memory::pointers(call.args[1]),
     };
-    let envp = match signature {
-        Signature::List { has_variables } => {
-            // SAFETY: the list goes on up to its null pointer.
-            let listed = || (1..).map(|index| unsafe { call.variadic(index) }).take_while(|&pointer| pointer != 0);
-            write_argv(&mut listed());
-            // SAFETY: `execle` takes one more argument after that.
-            has_variables.then(|| unsafe { call.variadic(listed().count() + 2) })
-        }
-        _ => {
-            let argv = if matches!(signature, Signature::Spawn) { 4 } else { 1 };
-            write_argv(&mut memory::pointers(call.args[argv]));
-            (!matches!(signature, Signature::Array { has_variables: false })).then(|| call.args[argv + 1])
-        }
-    };
-    let variables = envp.map_or_else(Variables::current, Variables);
+    event.strings("argv", &mut arguments.map_while(|pointer| reader.string(pointer)));
+
+    let variables = variables(signature, call);
     variables.write(event);
     event.boolean("traced", keeps_shim(variables)).end();
-    log::append(event);
+}
+
+fn listed(call: &Call) -> impl Iterator<Item = usize> {
+    // SAFETY: the list goes on up to its null pointer.
+    (1..).map(|index| unsafe { call.variadic(index) }).take_while(|&pointer| pointer != 0)
+}
+
+/// What the new program gets.
+fn variables(signature: Signature, call: &Call) -> Variables {
+    match signature {
+        Signature::Array | Signature::List | Signature::Shell => Variables::current(),
+        Signature::Arrays | Signature::Descriptor => Variables(call.args[2]),
+        Signature::Spawn => Variables(call.args[5]),
+        // SAFETY: `execle` takes one more argument after the null pointer.
+        Signature::ListAndArray => Variables(unsafe { call.variadic(listed(call).count() + 2) }),
+    }
 }
 
 /// Leaves `buffer` empty.
@@ -79,6 +92,7 @@ fn descriptor_path<'a>(descriptor: u32, buffer: &mut Text, scratch: &'a mut Scra
     target.to_bytes()
 }
 
+#[inline(never)]
 fn keeps_shim(variables: Variables) -> bool {
     fn file_name(path: &[u8]) -> Option<&[u8]> {
         path.rsplit(|&byte| byte == b'/').next()

@@ -5,14 +5,11 @@ use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 use crate::link_map::{Namespace, Rendezvous};
 
-pub type ObjectVisitor = unsafe extern "C" fn(info: usize, size: usize, data: *mut usize) -> c_int;
-
 #[repr(C)]
 pub struct Imports {
     environ: Option<&'static AtomicUsize>,
     errno_location: Option<extern "C" fn() -> *mut c_int>,
     getauxval: Option<extern "C" fn(usize) -> usize>,
-    pub dl_iterate_phdr: Option<unsafe extern "C" fn(ObjectVisitor, *mut usize) -> c_int>,
     glibc_single_threaded: Option<&'static AtomicU8>,
     pub glibc_namespace: Option<&'static Namespace>,
     pub glibc_argv: Option<&'static usize>,
@@ -28,7 +25,7 @@ core::arch::global_asm!(
     ".hidden gpuwhy_imports",
     "gpuwhy_imports:",
     concat!(
-        ".irp name, __environ, __errno_location, getauxval, dl_iterate_phdr, ",
+        ".irp name, __environ, __errno_location, getauxval, ",
         "__libc_single_threaded, _rtld_global, _dl_argv, _r_debug, _dl_debug_addr",
     ),
     ".weak \\name",
@@ -37,7 +34,7 @@ core::arch::global_asm!(
     ".popsection",
 );
 
-// SAFETY: the assembly above defines the table, and the loader fills it before any hook runs.
+// SAFETY: the assembly above defines the table, and the loader fills it; until then it is all zero.
 unsafe extern "C" {
     #[link_name = "gpuwhy_imports"]
     pub safe static IMPORTS: Imports;
@@ -48,6 +45,12 @@ pub const AT_BASE: usize = 7;
 pub const AT_SECURE: usize = 23;
 pub const AT_RANDOM: usize = 25;
 pub const AT_SYSINFO_EHDR: usize = 33;
+
+/// False until the loader has relocated the shim.
+pub fn are_bound() -> bool {
+    // Compiled code may need a relocation to find the table.
+    crate::arch::first_import() != 0
+}
 
 pub fn is_musl() -> bool {
     IMPORTS.musl_rendezvous.is_some()

@@ -77,6 +77,7 @@ impl Text {
         self
     }
 
+    #[inline(never)]
     pub fn number(&mut self, key: &str, value: impl Into<u64>) -> &mut Self {
         self.key(key).digits(value.into());
         self
@@ -120,7 +121,8 @@ impl Text {
         self
     }
 
-    pub fn strings<'a>(&mut self, key: &str, values: impl Iterator<Item = &'a [u8]>) -> &mut Self {
+    #[inline(never)]
+    pub fn strings<'a>(&mut self, key: &str, values: &mut dyn Iterator<Item = &'a [u8]>) -> &mut Self {
         self.key(key).push(b'[');
         for value in values {
             self.separate();

@@ -3,25 +3,36 @@
 //! `docs/shim-log.md` defines the log, and `docs/shim.md` gives the reasons for the design.
 
 #![no_std]
+#![no_main]
 
 mod arch;
+mod asan;
+mod early;
 mod elf;
 mod exec;
+mod exports;
 mod fix;
 mod freestanding;
 mod hooks;
+mod identity;
 mod imports;
 mod json;
 mod link_map;
 mod lock;
 mod log;
+mod mapping;
 mod memory;
 mod objects;
 mod real;
 mod recorded;
+mod redirect;
 mod requests;
+mod restrict;
+mod seccomp;
+mod shared;
 mod startup;
 mod sys;
 mod table;
 mod trace;
+mod valgrind;
 mod variables;

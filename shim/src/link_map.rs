@@ -1,6 +1,6 @@
 //! The loader's lists of objects, as a debugger reads them.
 
-use core::ffi::{CStr, c_char, c_int};
+use core::ffi::{CStr, c_char};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 
@@ -121,7 +121,7 @@ fn segment_table_offset() -> Option<usize> {
     if OFFSET.load(Relaxed) == 0 {
         let (entry, header) = (shim()?.handle(), &SHIM_HEADER);
         let table = core::ptr::from_ref(header).addr() + header.segment_table;
-        let mut reader = Reader::new();
+        let mut reader = Reader::trusting(entry);
         let offset = (0..SEARCHED_BYTES).step_by(8).find(|offset| {
             reader.word(entry + offset) == Some(table)
                 && reader.word(entry + offset + segment_count_distance()).map(|word| word as u16)
@@ -146,9 +146,15 @@ unsafe extern "C" {
     safe static SHIM_HEADER: ElfHeader;
 }
 
+static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+
+/// For when the shim has imported nothing yet.
+pub fn set_rendezvous(address: usize) {
+    ADDRESS.store(address, Relaxed);
+}
+
 #[inline(never)]
 fn rendezvous() -> Option<&'static Rendezvous> {
-    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     if ADDRESS.load(Relaxed) == 0 {
         let imported = IMPORTS.musl_rendezvous.copied().or(IMPORTS.glibc_rendezvous)?;
         // A program that names `_r_debug` gets a copy, which the loader does not update.
@@ -230,7 +236,7 @@ fn chained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) {
 /// rendezvous last. Only records after the first fill theirs in, so the earliest one found ends the second record.
 fn unchained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) -> Option<()> {
     let loader = default_namespace().map(Link::image).find(|image| image.code().contains(&first.breakpoint))?;
-    let symbol = loader.definition(b"_rtld_global")?;
+    let symbol = loader.definition(b"_rtld_global")?.symbol;
     // SAFETY: the symbol gives the address and the size of the loader's state.
     let state =
         unsafe { core::slice::from_raw_parts(loader.address_of(symbol) as *const AtomicUsize, symbol.size / 8) };
@@ -243,20 +249,4 @@ fn unchained_heads(first: &Rendezvous, heads: &mut [Option<Link>; NAMESPACES]) -
         }
     }
     Some(())
-}
-
-/// How many objects musl has loaded for good. Those after them belong to a load that may yet fail.
-#[inline(never)]
-pub fn count_settled_on_musl() -> usize {
-    unsafe extern "C" fn count(_: usize, _: usize, total: *mut usize) -> c_int {
-        // SAFETY: the pointer is to `total` below.
-        unsafe { *total += 1 };
-        0
-    }
-    let mut total = 0;
-    if let Some(dl_iterate_phdr) = IMPORTS.dl_iterate_phdr {
-        // SAFETY: the callback and its data match.
-        imports::keeping_errno(|| unsafe { dl_iterate_phdr(count, &raw mut total) });
-    }
-    total
 }

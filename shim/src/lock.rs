@@ -34,19 +34,28 @@ impl<T> Lock<T> {
 
     /// Returns `None` if this thread holds the lock already, as it does in the handler of a fault.
     pub fn with<R>(&self, pid: u32, action: impl FnOnce(&mut T, &Held) -> R) -> Option<R> {
-        let signals = BlockedSignals::new();
-        let held = Held { pid, signals, interrupted: self.acquire(pid)? };
+        let held = self.hold(pid)?;
         // SAFETY: this thread holds the lock.
         let result = action(unsafe { &mut *self.value.get() }, &held);
+        self.release(held);
+        Some(result)
+    }
+
+    #[inline(never)]
+    fn hold(&self, pid: u32) -> Option<Held> {
+        let signals = BlockedSignals::new();
+        Some(Held { pid, signals, interrupted: self.acquire(pid)? })
+    }
+
+    #[inline(never)]
+    fn release(&self, _held: Held) {
         self.thread.store(0, Relaxed);
         if self.word.swap(0, Release) & CONTENDED != 0 {
             sys::wake_one(&self.word);
         }
-        Some(result)
     }
 
     /// Returns whether the lock was taken from another process.
-    #[inline(never)]
     fn acquire(&self, pid: u32) -> Option<bool> {
         let mut claim = pid;
         loop {

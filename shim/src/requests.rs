@@ -6,7 +6,7 @@ use crate::arch::{self, Call};
 use crate::json::Text;
 use crate::memory::Reader;
 use crate::table::Table;
-use crate::{imports, sys};
+use crate::{identity, imports, sys};
 
 /// How many different calls are remembered while nothing changes.
 const REMEMBERED_LIMIT: usize = 1024;
@@ -76,7 +76,7 @@ impl Running {
     }
 }
 
-/// One bit for each class of threads, set while one of them has a running call that is not known to be mapped.
+/// One bit for each class of threads, set while one of them has a logged call that is not known to be mapped.
 /// It spares `dlsym` and `dlerror` the lock.
 static WAITING_THREADS: AtomicU64 = AtomicU64::new(0);
 static ANY_RUNNING: AtomicBool = AtomicBool::new(false);
@@ -133,7 +133,7 @@ impl Requests {
         awaits_answer: bool,
         text: &mut Text,
     ) -> Recorded {
-        let tid = sys::tid();
+        let tid = identity::tid();
         let is_same = |entry: &Remembered| entry.action == action && self.name_of(entry) == name;
         let repeats = self.remembered.iter().position(|entry| entry.redirect.is_some() && is_same(entry));
         let recorded = match repeats {
@@ -261,7 +261,9 @@ impl Requests {
     }
 
     pub fn end_in_dead_threads(&mut self, text: &mut Text) {
-        self.end(text, &|running| running.thread != arch::thread_pointer() && sys::thread_has_ended(running.tid));
+        self.end(text, &|running| {
+            running.thread != arch::thread_pointer() && sys::thread_has_ended(identity::pid(), running.tid)
+        });
     }
 
     /// True now and then while running calls pile up.
@@ -284,7 +286,7 @@ impl Requests {
 
     /// For the hooks that look before they lock.
     fn publish(&self) {
-        let waiting = self.running.iter().filter(|running| !running.is_mapped);
+        let waiting = self.running.iter().filter(|running| !running.is_mapped && running.repeats.is_none());
         WAITING_THREADS.store(waiting.fold(0, |bits, running| bits | thread_bit(running.thread)), Relaxed);
         ANY_RUNNING.store(!self.running.is_empty(), Relaxed);
     }

@@ -2,9 +2,10 @@
 
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::arch::{self, number};
+use crate::seccomp;
 
 pub const PATH_MAX: usize = 4096;
 pub const PROT_READ: usize = 1;
@@ -13,6 +14,7 @@ pub const PROT_EXEC: usize = 4;
 
 const AT_FDCWD: usize = -100_isize as usize;
 const CLOEXEC: usize = 0o2_000_000;
+const EPERM: isize = 1;
 const ESRCH: isize = 3;
 const EINTR: isize = 4;
 const EFAULT: isize = 14;
@@ -23,9 +25,20 @@ const SIGNAL_SET_SIZE: usize = 8;
 /// The arguments are valid for system call `number`.
 unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, isize> {
     let arg = |index: usize| if index < N { given[index] } else { 0 };
+    // SAFETY: the caller's promise.
+    unsafe { call_if_harmless(number, &[arg(0), arg(1), arg(2), arg(3), arg(4), arg(5)]) }
+}
+
+/// # Safety
+/// As for `call`.
+#[inline(never)]
+unsafe fn call_if_harmless(number: usize, args: &[usize; 6]) -> Result<usize, isize> {
+    if !seccomp::is_harmless(number, args) {
+        return Err(EPERM);
+    }
     loop {
         // SAFETY: the caller's promise.
-        match unsafe { arch::syscall(number, [arg(0), arg(1), arg(2), arg(3), arg(4), arg(5)]) } {
+        match unsafe { arch::syscall(number, *args) } {
             error if error == -EINTR && number != number::CLOSE => {}
             error @ -4095..0 => return Err(-error),
             value => return Ok(value as usize),
@@ -42,38 +55,48 @@ fn output<T: ?Sized>(value: &mut T) -> usize {
 }
 
 #[inline(never)]
-fn identifier(number: usize) -> u32 {
+fn identifier(number: usize) -> Option<u32> {
     // SAFETY: these calls take no arguments.
-    unsafe { call(number, []) }.unwrap_or(0) as u32
+    unsafe { call(number, []) }.ok().map(|value| value as u32)
 }
 
-pub fn pid() -> u32 {
+pub fn pid() -> Option<u32> {
     identifier(number::GETPID)
 }
 
-pub fn parent_pid() -> u32 {
+pub fn parent_pid() -> Option<u32> {
     identifier(number::GETPPID)
 }
 
-pub fn tid() -> u32 {
+pub fn tid() -> Option<u32> {
     identifier(number::GETTID)
 }
 
 pub fn uid() -> u32 {
-    identifier(number::GETUID)
+    identifier(number::GETUID).unwrap_or(0)
 }
 
-pub fn thread_has_ended(tid: u32) -> bool {
+pub fn effective_uid() -> u32 {
+    identifier(number::GETEUID).unwrap_or(0)
+}
+
+pub fn thread_has_ended(pid: u32, tid: u32) -> bool {
     // SAFETY: signal 0 is never sent.
-    unsafe { call(number::TGKILL, [pid() as usize, tid as usize, 0]) == Err(ESRCH) }
+    unsafe { call(number::TGKILL, [pid as usize, tid as usize, 0]) == Err(ESRCH) }
 }
 
+/// Where a seccomp filter forbids the question, time goes on by a microsecond.
 #[inline(never)]
 pub fn nanoseconds() -> u64 {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
     let mut time = [0_u64; 2];
     // SAFETY: `time` has the layout of a timespec.
-    let _ = unsafe { call(number::CLOCK_GETTIME, [0, output(&mut time)]) };
-    time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1])
+    let now = match unsafe { call(number::CLOCK_GETTIME, [0, output(&mut time)]) } {
+        Ok(_) => time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1]),
+        Err(_) => LATEST.load(Relaxed).wrapping_add(1000),
+    };
+    LATEST.store(now, Relaxed);
+    now
 }
 
 pub fn microseconds() -> u64 {
@@ -93,9 +116,32 @@ impl Scratch {
         unsafe { CStr::from_ptr(self.0.as_ptr().byte_add(offset).cast()) }
     }
 
-    pub fn cwd(&mut self) -> &CStr {
+    /// Empty if the folder is gone, and `None` where a seccomp filter forbids the question.
+    pub fn cwd(&mut self) -> Option<&CStr> {
         // SAFETY: the size is the buffer's, and on success it holds a C string.
-        unsafe { call(number::GETCWD, [output(self), PATH_MAX]).map_or(c"", |_| self.text(0)) }
+        unsafe {
+            match call(number::GETCWD, [output(self), PATH_MAX]) {
+                Ok(_) => Some(self.text(0)),
+                Err(EPERM) => None,
+                Err(_) => Some(c""),
+            }
+        }
+    }
+
+    /// Empty if the result would be too long.
+    pub fn joined(&mut self, path: &CStr, suffix: &str) -> &CStr {
+        let length = path.count_bytes();
+        if length + suffix.len() >= PATH_MAX {
+            return c"";
+        }
+        let start = self.0.as_mut_ptr().cast::<u8>();
+        // SAFETY: both parts and the terminator fit.
+        unsafe {
+            start.copy_from_nonoverlapping(path.as_ptr().cast(), length);
+            start.add(length).copy_from_nonoverlapping(suffix.as_ptr(), suffix.len());
+            start.add(length + suffix.len()).write(0);
+            self.text(0)
+        }
     }
 
     pub fn host_name(&mut self) -> &CStr {
@@ -128,6 +174,19 @@ pub fn file_id(path: &CStr) -> Option<FileId> {
         let [device, inode] = status.as_ptr().cast::<[u64; 2]>().read();
         Some(FileId { device, inode })
     }
+}
+
+/// Makes or removes an empty file.
+pub fn set_marker(path: &CStr, is_set: bool) {
+    const PRIVATE_FILE: usize = 0o100_600;
+    // SAFETY: `path` is a C string.
+    let _ = unsafe {
+        if is_set {
+            call(number::MKNODAT, [AT_FDCWD, input(path), PRIVATE_FILE, 0])
+        } else {
+            call(number::UNLINKAT, [AT_FDCWD, input(path), 0])
+        }
+    };
 }
 
 /// Closed when dropped, which is always before the hook that opened it ends.
@@ -207,7 +266,8 @@ const SIGXFSZ: u64 = signal_bit(25);
 
 /// While this lives, no handler can interrupt the thread, jump out of the shim or enter it again.
 pub struct BlockedSignals {
-    program_mask: u64,
+    /// `None` if nothing was changed.
+    program_mask: Option<u64>,
 }
 
 impl BlockedSignals {
@@ -217,18 +277,18 @@ impl BlockedSignals {
         // ILL, TRAP, BUS, FPE, SEGV and SYS: raised while blocked, these kill the process.
         const FAULTS: u64 =
             signal_bit(4) | signal_bit(5) | signal_bit(7) | signal_bit(8) | signal_bit(11) | signal_bit(31);
-        let (blocked, mut program_mask) = (!FAULTS, 0_u64);
+        let blocked = !FAULTS;
+        let mut mask = 0_u64;
         // SAFETY: both pointers are to signal sets.
-        let _ = unsafe {
-            call(number::SIGPROCMASK, [SIG_BLOCK, input(&blocked), output(&mut program_mask), SIGNAL_SET_SIZE])
-        };
-        Self { program_mask }
+        let result =
+            unsafe { call(number::SIGPROCMASK, [SIG_BLOCK, input(&blocked), output(&mut mask), SIGNAL_SET_SIZE]) };
+        Self { program_mask: result.ok().map(|_| mask) }
     }
 
     /// Whether the program itself has blocked `signal` and has one pending.
     fn program_awaits(&self, signal: u64) -> bool {
         let mut pending = 0_u64;
-        if self.program_mask & signal != 0 {
+        if self.program_mask.is_some_and(|mask| mask & signal != 0) {
             // SAFETY: the pointer is to a signal set.
             let _ = unsafe { call(number::SIGPENDING, [output(&mut pending), SIGNAL_SET_SIZE]) };
         }
@@ -240,17 +300,27 @@ impl Drop for BlockedSignals {
     #[inline(never)]
     fn drop(&mut self) {
         const SIG_SETMASK: usize = 2;
-        // SAFETY: the pointer is to a signal set.
-        let _ = unsafe { call(number::SIGPROCMASK, [SIG_SETMASK, input(&self.program_mask), 0, SIGNAL_SET_SIZE]) };
+        if let Some(mask) = &self.program_mask {
+            // SAFETY: the pointer is to a signal set.
+            let _ = unsafe { call(number::SIGPROCMASK, [SIG_SETMASK, input(mask), 0, SIGNAL_SET_SIZE]) };
+        }
     }
 }
 
-/// Whether the aligned word at `address` can be read.
+/// Whether the aligned word at `address` can be read. Where a seccomp filter forbids the question, it is trusted.
 pub fn is_readable(address: usize) -> bool {
-    const NO_SUCH_OPERATION: usize = 0x7fff;
-    // SAFETY: the kernel reads the set before it rejects the operation, and changes nothing.
+    const FUTEX_CMP_REQUEUE_PRIVATE: usize = 132;
+    // SAFETY: the kernel reads the word, and is asked to wake and to move no waiter.
     address != 0
-        && unsafe { call(number::SIGPROCMASK, [NO_SUCH_OPERATION, address, 0, SIGNAL_SET_SIZE]) } != Err(EFAULT)
+        && unsafe { call(number::FUTEX, [address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0]) } != Err(EFAULT)
+}
+
+/// Whether the aligned word at `address` is known to be writable.
+pub fn is_writable(address: usize) -> bool {
+    const FUTEX_WAKE_OP_PRIVATE: usize = 133;
+    const ADD_ZERO: usize = 1 << 28;
+    // SAFETY: the kernel adds 0 to the word, which is no futex that anyone waits for.
+    unsafe { call(number::FUTEX, [address, FUTEX_WAKE_OP_PRIVATE, 0, 0, address, ADD_ZERO]) }.is_ok()
 }
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
@@ -271,16 +341,34 @@ pub fn map(size: usize) -> Option<usize> {
     unsafe { call(number::MMAP, [0, size, PROT_READ | PROT_WRITE, PRIVATE_ANONYMOUS, usize::MAX, 0]) }.ok()
 }
 
-/// # Safety
-/// The area came from `map`, and nothing points into it.
-pub unsafe fn remap(address: usize, size: usize, new_size: usize) -> Option<usize> {
-    const MAY_MOVE: usize = 1;
-    // SAFETY: the caller's promise.
-    unsafe { call(number::MREMAP, [address, size, new_size, MAY_MOVE]) }.ok()
+pub fn map_page_that_fork_clears() -> Option<usize> {
+    const MADV_WIPEONFORK: usize = 18;
+    const NO_SUCH_ADVICE: usize = 0x7fff;
+    let page = map(1)?;
+    // SAFETY: the page is new. qemu accepts any advice and follows none, which the first call finds out.
+    let is_cleared = unsafe {
+        call(number::MADVISE, [page, 1, NO_SUCH_ADVICE]).is_err()
+            && call(number::MADVISE, [page, 1, MADV_WIPEONFORK]).is_ok()
+    };
+    is_cleared.then_some(page)
+}
+
+/// Shares the file at `path`, if it has exactly that size. Keeps no descriptor.
+pub fn map_file(path: &CStr, size: usize) -> Option<usize> {
+    const READ_WRITE_NOCTTY_NONBLOCK: usize = 0o2 | 0o400 | 0o4000;
+    const SEEK_END: usize = 2;
+    const SHARED: usize = 1;
+    // SAFETY: `path` is a C string, and the kernel picks an unused address.
+    unsafe {
+        let file =
+            Descriptor(call(number::OPENAT, [AT_FDCWD, input(path), READ_WRITE_NOCTTY_NONBLOCK | CLOEXEC]).ok()?);
+        call(number::LSEEK, [file.0, 0, SEEK_END]).ok().filter(|&end| end == size)?;
+        call(number::MMAP, [0, size, PROT_READ | PROT_WRITE, SHARED, file.0, 0]).ok()
+    }
 }
 
 /// # Safety
-/// The area came from `map`, and nothing points into it.
+/// The area came from `map` or `map_file`, and nothing points into it.
 pub unsafe fn unmap(address: usize, size: usize) {
     // SAFETY: the caller's promise.
     let _ = unsafe { call(number::MUNMAP, [address, size]) };

@@ -46,16 +46,15 @@ impl<T: Copy, const N: usize> Table<T, N> {
     fn grow(&mut self, count: usize) -> Option<()> {
         const LARGEST_PAGE: usize = 1 << 16;
         let size = (count * size_of::<T>()).next_power_of_two().max(LARGEST_PAGE);
-        // SAFETY: `&mut self` rules out pointers into the old mapping, and a new one is larger than `in_place`.
+        let mapping = sys::map(size)?;
+        // SAFETY: the new mapping is larger than the old place, and `&mut self` rules out pointers into that.
         unsafe {
-            if self.mapping == 0 {
-                let mapping = sys::map(size)?;
-                (mapping as *mut T).copy_from_nonoverlapping(self.first_slot(), self.length);
-                self.mapping = mapping;
-            } else {
-                self.mapping = sys::remap(self.mapping, self.mapping_size, size)?;
+            (mapping as *mut T).copy_from_nonoverlapping(self.first_slot(), self.length);
+            if self.mapping != 0 {
+                sys::unmap(self.mapping, self.mapping_size);
             }
         }
+        self.mapping = mapping;
         self.mapping_size = size;
         Some(())
     }
@@ -66,6 +65,13 @@ impl<T: Copy, const N: usize> Table<T, N> {
 
     pub fn truncate(&mut self, length: usize) {
         self.length = self.length.min(length);
+    }
+
+    pub fn remove_first(&mut self, count: usize) {
+        let count = count.min(self.length);
+        self.length -= count;
+        // SAFETY: both areas are within the items.
+        unsafe { self.first_slot().copy_from(self.first_slot().add(count), self.length) };
     }
 
     pub fn clear(&mut self) {

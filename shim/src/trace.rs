@@ -1,29 +1,32 @@
 //! The state of one process's trace: how it begins, and how a hook gets to see it up to date.
 
-use core::ffi::c_char;
-use core::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Release};
+use core::ffi::{CStr, c_char, c_int};
+use core::sync::atomic::{AtomicU8, Ordering::Acquire, Ordering::Release};
 
 use crate::arch::Call;
-use crate::hooks::{DLOPEN, DLSYM};
+use crate::asan::Iterate;
 use crate::imports::{self, AT_SECURE};
 use crate::json::Text;
 use crate::lock::{Held, Lock};
 use crate::log::{self, Log};
 use crate::objects::Objects;
+use crate::real::{self, DL_ITERATE_PHDR, DLOPEN, DLSYM};
 use crate::requests::Requests;
 use crate::startup::Startup;
 use crate::sys::{self, Scratch};
+use crate::valgrind::Unreported;
 use crate::variables::{self, Variables};
-use crate::{arch, fix, link_map, real};
+use crate::{arch, fix, identity, link_map};
 
 const FORMAT_VERSION: u32 = 1;
 const UNLIMITED: usize = usize::MAX;
 
-const UNDECIDED: u32 = 0;
-const OFF: u32 = u32::MAX;
-/// The pid that the log belongs to, or one of the two values above.
-static OWNER: AtomicU32 = AtomicU32::new(UNDECIDED);
+const UNDECIDED: u8 = 0;
+const ON: u8 = 1;
+const OFF: u8 = 2;
+static STATE: AtomicU8 = AtomicU8::new(UNDECIDED);
 
+#[unsafe(link_section = ".bss.sparse.1")]
 static TRACE: Lock<Trace> = Lock::new(Trace {
     variables_at_exec: 0,
     variables: 0,
@@ -53,49 +56,67 @@ pub struct Trace {
 
 /// Whether to trace. The first call begins the log, and may come from another library's constructor.
 pub fn is_on() -> bool {
-    if OWNER.load(Acquire) == UNDECIDED {
+    if STATE.load(Acquire) == UNDECIDED {
         decide();
     }
-    !matches!(OWNER.load(Acquire), UNDECIDED | OFF)
+    STATE.load(Acquire) == ON
 }
 
 #[cold]
+#[inline(never)]
 fn decide() {
     let wanted = Startup::find().and_then(|startup| Some((startup.variables.get(b"GPUWHY_DIR")?, startup)));
     let is_first_copy = || link_map::default_namespace().find(|&link| real::is_shim(link)) == link_map::shim();
     let Some((folder, startup)) = wanted.filter(|_| imports::auxiliary(AT_SECURE) == 0 && is_first_copy()) else {
-        return OWNER.store(OFF, Release);
+        return STATE.store(OFF, Release);
     };
-    TRACE.with(sys::pid(), |trace, held| {
-        if OWNER.load(Acquire) != UNDECIDED {
+    TRACE.with(identity::pid(), |trace, held| {
+        if STATE.load(Acquire) != UNDECIDED {
             return;
         }
         if !log::set_folder(folder, &mut trace.scratch) {
-            return OWNER.store(OFF, Release);
+            return STATE.store(OFF, Release);
         }
         fix::configure(startup.variables);
         startup.variables.use_until_c_library_starts();
         trace.keep_origin(&startup);
         trace.begin_log(held, UNLIMITED, true);
+        STATE.store(ON, Release);
     });
 }
 
-/// False in a child that has not begun a log, which may be a `vfork` child running in its parent's memory.
-pub fn has_own_log() -> bool {
-    OWNER.load(Acquire) == sys::pid()
+/// Runs `action` under the shim's lock, in a child that has no log yet too.
+pub fn exclusively(action: impl FnOnce()) {
+    TRACE.with(identity::pid(), |trace, held| {
+        if held.interrupted {
+            trace.objects.abandon();
+        }
+        action();
+    });
 }
 
-/// Runs `action` without looking at the link map, then writes its events.
+/// Lets generic callers share one copy of `run`, which calls its argument at most once.
+fn once<R>(action: impl FnOnce(&mut Trace) -> R, run: fn(&mut dyn FnMut(&mut Trace))) -> Option<R> {
+    let mut action = Some(action);
+    let mut result = None;
+    run(&mut |trace| result = action.take().map(|action| action(trace)));
+    result
+}
+
+/// Runs `action` without looking at the link map, then writes its events. Does nothing in a child that has no log.
 pub fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
-    let pid = sys::pid();
-    if OWNER.load(Acquire) != pid {
-        return None;
+    once(action, run_in_own_log)
+}
+
+#[inline(never)]
+fn run_in_own_log(action: &mut dyn FnMut(&mut Trace)) {
+    let pid = identity::pid();
+    if identity::owner() == pid {
+        TRACE.with(pid, |trace, held| {
+            action(trace);
+            trace.flush(held);
+        });
     }
-    TRACE.with(pid, |trace, held| {
-        let result = action(trace);
-        trace.log.flush(&held.signals);
-        result
-    })
 }
 
 /// Whether `with_objects` would clear the calling thread's `dlerror`.
@@ -105,61 +126,91 @@ pub fn needs_loader_lock() -> bool {
 
 /// Logs the changes to the link map, runs `action`, and writes the events. A forked child begins its log here.
 pub fn with_objects<R>(action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
-    if !needs_loader_lock() {
-        return with_link_map(None, action);
-    }
-    // SAFETY: the address is that of the C library's `dlsym`.
-    let dlsym: extern "C" fn(usize, *const c_char) -> usize = unsafe { core::mem::transmute(DLSYM.in_c_library()?) };
-    imports::keeping_errno(|| dlsym(0, real::SHIM_SYMBOL.as_ptr()));
-    with(action)
+    once(action, run_with_objects)
 }
 
-/// `dlsym` runs the resolver of an indirect function with the loader's lock held. That is the lock which the hooked
-/// call takes anyway and which `fork` resets; the one behind `dl_iterate_phdr` is neither.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-extern "C" fn gpuwhy_under_loader_lock() {
-    core::arch::naked_asm!(
-        ".type gpuwhy_under_loader_lock, %gnu_indirect_function",
-        arch::jump!(),
-        target = sym under_loader_lock,
-    )
+#[inline(never)]
+fn run_with_objects(action: &mut dyn FnMut(&mut Trace)) {
+    let Some(dlsym) = needs_loader_lock().then(|| DLSYM.in_c_library()).flatten() else {
+        return run_with_link_map(None, action);
+    };
+    // SAFETY: the address is that of the C library's `dlsym`.
+    let dlsym: extern "C" fn(usize, *const c_char) -> usize = unsafe { core::mem::transmute(dlsym) };
+    imports::keeping_errno(|| dlsym(0, real::SHIM_SYMBOL.as_ptr()));
+    run_in_own_log(action);
 }
+
+// `dlsym` runs the resolver of an indirect function with the loader's lock held. That is the lock which the hooked
+// call takes anyway and which `fork` resets; the one behind `dl_iterate_phdr` is neither.
+core::arch::global_asm!(
+    ".pushsection .text.gpuwhy_under_loader_lock, \"ax\"",
+    ".p2align 2",
+    ".globl gpuwhy_under_loader_lock",
+    ".type gpuwhy_under_loader_lock, %gnu_indirect_function",
+    "gpuwhy_under_loader_lock:",
+    arch::jump!(),
+    ".popsection",
+    target = sym under_loader_lock,
+);
 
 extern "C" fn under_loader_lock() -> usize {
+    let _unreported = Unreported::begin();
     if is_on() {
-        TRACE.with(sys::pid(), |trace, held| trace.catch_up(held, UNLIMITED, None));
+        TRACE.with(identity::pid(), |trace, held| trace.catch_up(held, UNLIMITED, None));
     }
     under_loader_lock as *const () as usize
 }
 
 /// `init` comes from an object whose constructors are about to run.
 pub fn initialising(init: &Call) {
-    with_link_map(Some(init), |_| ());
+    run_with_link_map(Some(init), &mut |_| ());
 }
 
 /// On glibc, only for a thread that is alone, or that the loader is running constructors in.
-fn with_link_map<R>(init: Option<&Call>, action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
+#[inline(never)]
+fn run_with_link_map(init: Option<&Call>, action: &mut dyn FnMut(&mut Trace)) {
     // The loader's locks always come before the shim's.
-    let limit = if imports::is_musl() { link_map::count_settled_on_musl() } else { UNLIMITED };
-    TRACE.with(sys::pid(), |trace, held| {
+    let limit = if imports::is_musl() { count_settled_on_musl() } else { UNLIMITED };
+    TRACE.with(identity::pid(), |trace, held| {
         trace.catch_up(held, limit, init);
-        let result = action(trace);
-        trace.log.flush(&held.signals);
-        result
-    })
+        action(trace);
+        trace.flush(held);
+    });
+}
+
+/// How many objects musl has loaded for good. Those after them belong to a load that may yet fail.
+#[inline(never)]
+fn count_settled_on_musl() -> usize {
+    unsafe extern "C" fn count(_: *const usize, _: usize, total: usize) -> c_int {
+        // SAFETY: the address is that of `total` below.
+        unsafe { *(total as *mut usize) += 1 };
+        0
+    }
+    let mut total = 0_usize;
+    if let Some(address) = DL_ITERATE_PHDR.in_c_library() {
+        // SAFETY: the address is that of a `dl_iterate_phdr`, and the callback and its data match.
+        imports::keeping_errno(|| unsafe {
+            core::mem::transmute::<usize, Iterate>(address)(count, &raw mut total as usize)
+        });
+    }
+    total
 }
 
 impl Trace {
+    fn flush(&mut self, held: &Held) {
+        self.log.flush(&held.signals, &mut self.scratch);
+    }
+
     fn keep_origin(&mut self, startup: &Startup) {
         self.origin.abandon();
-        self.origin.strings("argv", startup.arguments());
+        self.origin.strings("argv", &mut startup.arguments());
         startup.variables.write(&mut self.origin);
         self.origin.optional_string("wrapper", DLOPEN.wrapper().map(|link| link.name().to_bytes()));
         self.variables_at_exec = startup.variables.fingerprint();
         (self.variables, self.variables_outline) = (self.variables_at_exec, startup.variables.outline());
     }
 
+    #[inline(never)]
     fn begin_log(&mut self, held: &Held, limit: usize, at_exec: bool) {
         if held.interrupted {
             self.objects.abandon();
@@ -171,11 +222,13 @@ impl Trace {
         }
 
         let text = &mut self.log.text;
-        text.begin("start").number("v", FORMAT_VERSION).number("pid", held.pid).number("ppid", sys::parent_pid());
-        text.number("uid", sys::uid()).number("time", sys::microseconds());
+        let now = sys::nanoseconds();
+        text.begin("start").number("v", FORMAT_VERSION).number("pid", held.pid);
+        text.number("ppid", sys::parent_pid().unwrap_or(identity::owner()));
+        text.number("uid", sys::uid()).number("time", now / 1000);
         text.string("host", self.scratch.host_name().to_bytes());
         text.optional_number("pid_ns", pid_namespace(&mut self.scratch));
-        let cwd = self.scratch.cwd().to_bytes();
+        let cwd = self.scratch.cwd().unwrap_or_default().to_bytes();
         self.cwd = variables::fingerprint(0, cwd);
         text.string("cwd", cwd).optional_string("forked_from", (!at_exec).then(log::file_name));
         let exe = self.scratch.link_target(c"/proc/self/exe");
@@ -187,15 +240,15 @@ impl Trace {
         self.objects.list_all(limit, at_exec, exe, text);
         text.begin("ready").end();
 
-        self.log.begin_file(held.pid);
-        self.log.flush(&held.signals);
-        OWNER.store(held.pid, Release);
+        self.log.begin(held.pid, now);
+        self.flush(held);
+        identity::set_owner(held.pid);
     }
 
     #[inline(never)]
     fn catch_up(&mut self, held: &Held, limit: usize, init: Option<&Call>) {
         let initialising = init.map(|init| init.return_address);
-        if OWNER.load(Acquire) != held.pid {
+        if identity::owner() != held.pid {
             self.begin_log(held, limit, false);
         }
         // At start-up, constructors run without the loader's lock and nothing has arrived.
@@ -210,7 +263,7 @@ impl Trace {
         }
         if changes.any() {
             self.requests.forget(text);
-            self.objects.apply(&changes, initialising.map(|_| sys::tid()), text);
+            self.objects.apply(&changes, initialising.map(|_| identity::tid()), text);
         }
         if let Some(init) = init {
             self.objects.mark_initialised(init.return_address);
@@ -221,6 +274,7 @@ impl Trace {
         }
     }
 
+    #[inline(never)]
     pub fn check_variables(&mut self) {
         let current = Variables::current();
         let outline = current.outline();
@@ -237,7 +291,7 @@ impl Trace {
     }
 
     pub fn check_cwd(&mut self) {
-        let cwd = self.scratch.cwd().to_bytes();
+        let Some(cwd) = self.scratch.cwd().map(CStr::to_bytes) else { return };
         let fingerprint = variables::fingerprint(0, cwd);
         if fingerprint != self.cwd {
             self.cwd = fingerprint;

@@ -11,24 +11,26 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::case::Case;
 use crate::compile::Compiler;
 use crate::platform::{Platform, dependency};
-use crate::repository;
+use crate::{dependencies, repository};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profile {
+    /// Shows that nothing rests on the optimiser.
     Debug,
+    /// What the build script makes.
     Release,
-    /// What Alpine builds with.
-    Small,
 }
 
 impl Profile {
-    pub const ALL: [Self; 3] = [Self::Debug, Self::Release, Self::Small];
+    /// Those that this run of the suite tests.
+    pub fn chosen() -> &'static [Self] {
+        if dependencies::is_full_suite() { &[Self::Debug, Self::Release] } else { &[Self::Release] }
+    }
 
     fn opt_level(self) -> &'static str {
         match self {
             Self::Debug => "0",
-            Self::Release => "3",
-            Self::Small => "s",
+            Self::Release => "s",
         }
     }
 }
@@ -62,8 +64,11 @@ fn make(folder: &Path, sources: &[PathBuf], subfolders: &[&Path], commands: Vec<
 
 /// Every x86-64 platform gets the same file.
 pub fn shim(platform: Platform, profile: Profile) -> Result<PathBuf> {
-    static BUILT: [[OnceLock<Result<PathBuf>>; 3]; 2] = [const { [const { OnceLock::new() }; 3] }; 2];
+    static BUILT: [[OnceLock<Result<PathBuf>>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
     let is_aarch64 = platform == Platform::Aarch64;
+    if !is_aarch64 && profile == Profile::Release {
+        return Ok(Path::new(env!("OUT_DIR")).join("shim.so"));
+    }
     let built = BUILT[usize::from(is_aarch64)][profile as usize].get_or_init(|| build_shim(is_aarch64, profile));
     built.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
 }
@@ -79,7 +84,8 @@ fn build_shim(is_aarch64: bool, profile: Profile) -> Result<PathBuf> {
     };
     let folder = cache(&format!("shim-{processor}-{}", profile.opt_level()));
     let pattern = glob::Pattern::escape(&repository().to_string_lossy()) + "/shim/src/**/*.rs";
-    let sources = glob::glob(&pattern)?.collect::<Result<Vec<_>, _>>()?;
+    let mut sources = glob::glob(&pattern)?.collect::<Result<Vec<_>, _>>()?;
+    sources.push(repository().join("shim/link.ld"));
     let shim = folder.join("shim.so");
     make(&folder, &sources, &[], vec![compiler.shim(repository(), &shim)])?;
     Ok(shim)
@@ -90,13 +96,17 @@ pub fn case(case: &Case, platform: Platform) -> Result<PathBuf> {
     let compile = |output: &str, kind: &[&str], flags: &[String]| -> Result<Command> {
         let mut command = platform.compiler(case.source.extension().is_some_and(|extension| extension == "cc"))?;
         command.arg(&case.source).args(["-o", output, "-L.", "-Wl,--no-as-needed,--build-id"]);
-        command.args(kind).args(flags).args(["-ldl", "-pthread"]);
+        let sources = case.source.with_file_name("");
+        command.args(kind).args(flags.iter().map(|flag| flag.replace("$SOURCES", &sources.to_string_lossy())));
+        command.args(["-ldl", "-pthread"]);
         Ok(command)
     };
     let libraries = case.libraries.iter().map(|words| compile(&words[0], &["-shared", "-fPIC"], &words[1..]));
     let commands = libraries.chain([compile("program", &["-DPROGRAM"], &case.program_flags)]).collect::<Result<_>>()?;
     let subfolders: Vec<_> = case.libraries.iter().filter_map(|words| Path::new(&words[0]).parent()).collect();
+    let sources =
+        [case.source.clone(), case.source.with_file_name("common.h"), case.source.with_file_name("seccomp.h")];
     let folder = cache(platform.name()).join(&case.name);
-    make(&folder, &[case.source.clone(), case.source.with_file_name("common.h")], &subfolders, commands)?;
+    make(&folder, &sources, &subfolders, commands)?;
     Ok(folder)
 }

@@ -14,6 +14,7 @@ pub struct Case {
     pub name: String,
     pub source: PathBuf,
     pub skipped: Vec<Platform>,
+    pub needs_full_suite: bool,
     pub profiles: Vec<Profile>,
     /// Each is a path followed by compiler flags.
     pub libraries: Vec<Vec<String>>,
@@ -76,7 +77,7 @@ impl Case {
         let mut case = Self {
             name: source.file_stem().unwrap_or_default().to_string_lossy().into(),
             source: source.into(),
-            profiles: Profile::ALL.into(),
+            profiles: Profile::chosen().into(),
             logs: vec![ExpectedLog { which: Which::First, expectations: Vec::new() }],
             ..Self::default()
         };
@@ -99,6 +100,7 @@ impl Case {
                 }
             }
             ("shims", "release") => self.profiles = vec![Profile::Release],
+            ("needs", "full suite") => self.needs_full_suite = true,
             ("library", _) => self.libraries.push(words().collect()),
             ("program", _) => self.program_flags = words().collect(),
             ("env", _) => {
@@ -134,7 +136,7 @@ impl Case {
 impl Expectation {
     fn parse(keyword: &str, text: &str) -> Result<Self> {
         let (body, only_on) = text.split_once(" on ").map_or((text, None), |(body, library)| (body, Some(library)));
-        ensure!(matches!(only_on, None | Some("glibc" | "musl")), "unknown C library");
+        ensure!(matches!(only_on, None | Some("glibc" | "musl" | "files" | "mapping")), "unknown setting");
         let (amount, pattern) = match (keyword, body.split_once(' ')) {
             ("counts", Some((count, pattern))) => (Amount::Events(count.parse()?), pattern.parse()?),
             ("calls", Some((count, members))) => (Amount::Calls(count.parse()?), format!("request {members}").parse()?),

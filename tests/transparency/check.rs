@@ -5,23 +5,44 @@ use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::build;
+use crate::build::{self, Profile};
 use crate::case::{Amount, Case, Expectation, Which};
 use crate::events::Log;
+use crate::logs::Sink;
 use crate::platform::Platform;
-use crate::run::{Run, run};
+use crate::run::{Run, Setting, run};
 
 pub fn case(case: &Case, platform: Platform) -> Result<()> {
     let folder = build::case(case, platform)?.canonicalize()?;
-    let plain = run(case, platform, &folder, None)?;
+    let plain = run(case, platform, &folder, None, Setting::Idle)?;
     ensure!(plain.behaviour.status.success(), "it fails without the shim: {:#?}", plain.behaviour);
     for &profile in &case.profiles {
         let shim = build::shim(platform, profile)?.canonicalize()?;
-        run(case, platform, &folder, Some(&shim))
-            .and_then(|traced| compare(case, &plain, &traced).and_then(|()| check_logs(case, platform, &traced)))
-            .with_context(|| format!("{profile:?} shim"))?;
+        for setting in settings(case, profile) {
+            let check = || {
+                let traced = run(case, platform, &folder, Some(&shim), setting)?;
+                compare(case, &plain, &traced)?;
+                match setting {
+                    Setting::Tracing(sink) => check_logs(case, [platform.c_library(), sink.name()], &traced),
+                    Setting::Last => check_all_is_logged(&traced),
+                    Setting::Idle => Ok(()),
+                }
+            };
+            check().with_context(|| format!("{profile:?} shim, {setting:?}"))?;
+        }
     }
     Ok(())
+}
+
+fn settings(case: &Case, profile: Profile) -> Vec<Setting> {
+    let mut settings = vec![Setting::Tracing(Sink::Files)];
+    if profile == Profile::Release {
+        settings.push(Setting::Tracing(Sink::Mapping));
+        if !case.preloads.is_empty() {
+            settings.extend([Setting::Last, Setting::Idle]);
+        }
+    }
+    settings
 }
 
 fn compare(case: &Case, plain: &Run, traced: &Run) -> Result<()> {
@@ -34,18 +55,23 @@ fn compare(case: &Case, plain: &Run, traced: &Run) -> Result<()> {
     Ok(())
 }
 
-fn check_logs(case: &Case, platform: Platform, traced: &Run) -> Result<()> {
+/// `circumstances` are what a directive may be limited to.
+fn check_logs(case: &Case, circumstances: [&str; 2], traced: &Run) -> Result<()> {
     let count = traced.logs.len();
     ensure!(case.file_count.map_or(count > 0, |expected| count == expected), "there are {count} logs");
     let Some((first, others)) = traced.logs.split_first() else { return Ok(()) };
     for expected in &case.logs {
-        let check = |log| check_events(log, &expected.expectations, platform);
+        let check = |log| check_events(log, &expected.expectations, circumstances);
         match expected.which {
             Which::First => check(first)?,
             Which::EveryOther => others.iter().try_for_each(check)?,
             Which::SomeOther => others.iter().map(check).reduce(Result::or).context("there is no other log")??,
         }
     }
+    check_all_is_logged(traced)
+}
+
+fn check_all_is_logged(traced: &Run) -> Result<()> {
     for file in traced.behaviour.mapped_files.iter().filter(|file| file.contains(".so") && !file.ends_with(".cache")) {
         let inode = fs::metadata(traced.path_of(file))?.ino();
         ensure!(traced.logs.iter().any(|log| log.loaded_inodes.contains(&inode)), "{file} is mapped but not logged");
@@ -53,10 +79,10 @@ fn check_logs(case: &Case, platform: Platform, traced: &Run) -> Result<()> {
     Ok(())
 }
 
-fn check_events(log: &Log, expectations: &[Expectation], platform: Platform) -> Result<()> {
+fn check_events(log: &Log, expectations: &[Expectation], circumstances: [&str; 2]) -> Result<()> {
     let mut later = log.events.iter();
     for Expectation { text, only_on, amount, pattern } in expectations {
-        let holds = only_on.as_ref().is_some_and(|library| library != platform.c_library())
+        let holds = only_on.as_ref().is_some_and(|it| !circumstances.contains(&it.as_str()))
             || match *amount {
                 Amount::Next => later.any(|event| pattern.matches(event)),
                 Amount::Events(count) => log.matching(pattern).count() == count,

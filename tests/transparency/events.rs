@@ -1,9 +1,6 @@
 //! Reads a log, holds it to the rules of the format, and matches its events against patterns.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -81,17 +78,17 @@ impl History {
 }
 
 impl Log {
-    pub fn read(path: &Path) -> Result<Self> {
-        ensure!(fs::metadata(path)?.permissions().mode() & 0o777 == 0o600, "the log's mode is not 0600");
-        let (text, mut history) = (fs::read_to_string(path)?, History::default());
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let mut history = History::default();
         let admit = |line: &str| flatten(line).and_then(|event| history.admit(event)).context(line.to_owned());
         let events = text.lines().map(admit).collect::<Result<Vec<_>>>()?;
         let log = Self { events, loaded_inodes: history.loaded.into_values().flatten().collect() };
 
         let start = log.events.first().context("the log is empty")?;
-        let complete_start: Pattern = "start v=1 pid=* ppid=* uid=* time=* host=* exe=/* argv=* cwd=/*".parse()?;
+        // A forked child may have inherited a seccomp filter, which forbids asking for paths.
+        let paths = if start.contains_key("forked_from") { "exe=* cwd=*" } else { "exe=/* cwd=/*" };
+        let complete_start: Pattern = format!("start v=1 pid=* ppid=* uid=* time=* host=* argv=* {paths}").parse()?;
         ensure!(complete_start.matches(start), "the log begins with {start:?}");
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
         ensure!(name.starts_with(&format!("{}-", start["pid"])) && name.ends_with(".jsonl"), "the log is named {name}");
         for once in ["start", "ready", "object role=program", "object role=loader", "object role=shim ino=*"] {
             ensure!(log.matching(&once.parse()?).count() == 1, "not exactly one `{once}` in\n{text}");

@@ -9,6 +9,9 @@ mod compile;
 mod dependencies;
 mod events;
 mod files;
+mod logs;
+#[path = "../../sidecar/src/launch/logs/mapping.rs"]
+mod mapping;
 mod mock_sidecar;
 mod platform;
 mod run;
@@ -17,6 +20,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
 
 use case::Case;
@@ -26,22 +30,30 @@ fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn trial(name: String, test: impl FnOnce() -> anyhow::Result<()> + Send + 'static) -> Trial {
-    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+/// Outside the full suite, what needs more than the host's C compiler is listed as ignored.
+fn trial(
+    platform: Platform,
+    name: &str,
+    needs_more: bool,
+    test: impl FnOnce() -> Result<()> + Send + 'static,
+) -> Trial {
+    let is_ignored = (needs_more || platform != Platform::HostGlibc) && !dependencies::is_full_suite();
+    let name = format!("{}::{name}", platform.name());
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into())).with_ignored_flag(is_ignored)
 }
 
-fn main() -> anyhow::Result<ExitCode> {
+fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
     for platform in [Platform::HostGlibc, Platform::Aarch64] {
-        trials.push(trial(format!("{}::shim-file", platform.name()), move || files::check_shim(platform)));
+        trials.push(trial(platform, "shim-file", false, move || files::check_shim(platform)));
     }
     for platform in [Platform::HostGlibc, Platform::OldGlibc, Platform::Musl] {
-        trials.push(trial(format!("{}::embedded-files", platform.name()), move || files::check_embedded(platform)));
+        trials.push(trial(platform, "embedded-files", false, move || files::check_embedded(platform)));
     }
     for case in Case::load_all()?.into_iter().map(Arc::new) {
         for platform in Platform::ALL.into_iter().filter(|platform| !case.skipped.contains(platform)) {
-            let case = case.clone();
-            trials.push(trial(format!("{}::{}", platform.name(), case.name), move || check::case(&case, platform)));
+            let shared = Arc::clone(&case);
+            trials.push(trial(platform, &case.name, case.needs_full_suite, move || check::case(&shared, platform)));
         }
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

@@ -6,10 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::events::{Log, Pattern};
+use crate::events::Pattern;
+use crate::logs::Logs;
 
 /// Answers questions on `socket` while `action` runs.
-pub fn serving<T>(socket: &Path, logs: &Path, answers: &[(Pattern, String)], action: impl FnOnce() -> T) -> Result<T> {
+pub fn serving<T>(socket: &Path, logs: &Logs, answers: &[(Pattern, String)], action: impl FnOnce() -> T) -> Result<T> {
     let listener = UnixListener::bind(socket)?;
     std::thread::scope(|scope| {
         let server = scope.spawn(move || serve(&listener, logs, answers));
@@ -20,7 +21,7 @@ pub fn serving<T>(socket: &Path, logs: &Path, answers: &[(Pattern, String)], act
     })
 }
 
-fn serve(listener: &UnixListener, logs: &Path, answers: &[(Pattern, String)]) -> Result<()> {
+fn serve(listener: &UnixListener, logs: &Logs, answers: &[(Pattern, String)]) -> Result<()> {
     loop {
         let (mut stream, _) = listener.accept()?;
         let mut question = String::new();
@@ -28,7 +29,7 @@ fn serve(listener: &UnixListener, logs: &Path, answers: &[(Pattern, String)]) ->
             return Ok(());
         }
         let (file, seq) = question.strip_suffix('\n').and_then(|line| line.split_once(' ')).context("bad question")?;
-        let log = Log::read(&logs.join(file))?;
+        let log = logs.read(file)?;
         let is_asked_about = |event: &&crate::events::Event| event.get("seq").is_some_and(|found| found == seq);
         let event = log.events.iter().find(is_asked_about).context("the event is not in the log yet")?;
         if let Some((_, answer)) = answers.iter().find(|(pattern, _)| pattern.matches(event)) {

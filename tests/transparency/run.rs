@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use crate::case::{Case, Folder};
 use crate::events::Log;
+use crate::logs::{Logs, Sink};
 use crate::mock_sidecar;
 use crate::platform::Platform;
 
@@ -45,51 +46,70 @@ impl Run {
     }
 }
 
-pub fn run(case: &Case, platform: Platform, folder: &Path, shim: Option<&Path>) -> Result<Run> {
+/// How the shim takes part in a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Setting {
+    Tracing(Sink),
+    /// After the case's own preloads.
+    Last,
+    /// With no folder to log to.
+    Idle,
+}
+
+impl Setting {
+    pub fn sink(self) -> Sink {
+        if let Self::Tracing(sink) = self { sink } else { Sink::Files }
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+pub fn run(case: &Case, platform: Platform, folder: &Path, shim: Option<&Path>, setting: Setting) -> Result<Run> {
     let scratch = TempDir::new()?;
-    let text = |path: &Path| path.to_string_lossy().into_owned();
-    let [logs, socket, stdout, stderr] = ["logs", "socket", "stdout", "stderr"].map(|name| scratch.path().join(name));
-    fs::create_dir(&logs)?;
+    let [socket, stdout, stderr] = ["socket", "stdout", "stderr"].map(|name| scratch.path().join(name));
+    let logs = Logs::new(scratch.path(), setting.sink())?;
 
     let mut shims: Vec<_> = shim.map(text).into_iter().collect();
     if let Some(shim) = shim.filter(|_| case.has_second_shim) {
         shims.push(text(&scratch.path().join("second-shim.so")));
         fs::copy(shim, &shims[1])?;
     }
+    let mut preloads = [&shims[..], &case.preloads];
+    if setting == Setting::Last {
+        preloads.reverse();
+    }
     let mut variables = case.variables.clone();
     variables.push(("SCRATCH".into(), text(scratch.path())));
-    variables.push(("LD_PRELOAD".into(), [&shims[..], &case.preloads].concat().join(":")));
+    variables.push(("LD_PRELOAD".into(), preloads.concat().join(":")));
     let log_folder = match case.folder {
-        Folder::Absolute => Some(text(&logs)),
-        Folder::Relative => Some("../".repeat(folder.components().count() - 1) + &text(&logs)[1..]),
-        Folder::Missing => Some(text(&logs.join("missing"))),
+        Folder::Absolute => Some(text(&logs.folder)),
+        Folder::Relative => Some("../".repeat(folder.components().count() - 1) + &text(&logs.folder)[1..]),
+        Folder::Missing => Some(text(&logs.folder.join("missing"))),
         Folder::Unset => None,
     };
-    variables.extend(log_folder.map(|path| ("GPUWHY_DIR".into(), path)));
+    variables.extend(log_folder.filter(|_| setting != Setting::Idle).map(|path| ("GPUWHY_DIR".into(), path)));
     variables.extend((!case.answers.is_empty()).then(|| ("GPUWHY_FIX".into(), text(&socket))));
 
     let mut command = platform.command(&folder.join("program"), &variables)?;
     command.current_dir(folder).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
     let status = mock_sidecar::serving(&socket, &logs, &case.answers, || finish(&mut command))??;
 
-    let label = |text: &str| text.replace(&*scratch.path().to_string_lossy(), SCRATCH_LABEL);
+    let label = |it: &str| it.replace(&text(scratch.path()), SCRATCH_LABEL);
     let read = |path| fs::read(path).map(|bytes| label(&String::from_utf8_lossy(&bytes)));
     let mut behaviour = Behaviour { status, output: Vec::new(), errors: read(&stderr)?, mapped_files: BTreeSet::new() };
     let mut had_shim_mapped = false;
     for line in read(&stdout)?.lines() {
         match line.strip_prefix("mapped ") {
             Some(path) if shims.iter().any(|shim| label(shim) == path) => had_shim_mapped = true,
+            // The mapping, and a file that TSan names after the pid.
+            Some(path) if path.starts_with("/memfd:gpuwhy-events") || path.contains("/tsan.rodata.") => {}
             Some(path) => _ = behaviour.mapped_files.insert(path.into()),
             None => behaviour.output.push(line.into()),
         }
     }
-    Ok(Run { behaviour, had_shim_mapped, logs: read_logs(&logs)?, scratch })
-}
-
-pub fn read_logs(folder: &Path) -> Result<Vec<Log>> {
-    let mut logs = fs::read_dir(folder)?.map(|entry| Log::read(&entry?.path())).collect::<Result<Vec<_>>>()?;
-    logs.sort_by_cached_key(|log| log.events[0]["time"].clone());
-    Ok(logs)
+    Ok(Run { behaviour, had_shim_mapped, logs: logs.read_all()?, scratch })
 }
 
 pub fn finish(command: &mut Command) -> Result<ExitStatus> {

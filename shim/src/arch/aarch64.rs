@@ -5,9 +5,14 @@ use core::ops::Range;
 
 pub mod number {
     pub const GETCWD: usize = 17;
+    pub const MKNODAT: usize = 33;
+    pub const UNLINKAT: usize = 35;
+    pub const PIVOT_ROOT: usize = 41;
+    pub const CHROOT: usize = 51;
     pub const FCHMOD: usize = 52;
     pub const OPENAT: usize = 56;
     pub const CLOSE: usize = 57;
+    pub const LSEEK: usize = 62;
     pub const READ: usize = 63;
     pub const WRITE: usize = 64;
     pub const READLINKAT: usize = 78;
@@ -18,18 +23,24 @@ pub mod number {
     pub const SIGPROCMASK: usize = 135;
     pub const SIGPENDING: usize = 136;
     pub const SIGTIMEDWAIT: usize = 137;
+    pub const SETREUID: usize = 145;
+    pub const SETUID: usize = 146;
+    pub const SETRESUID: usize = 147;
     pub const UNAME: usize = 160;
+    pub const PRCTL: usize = 167;
     pub const GETPID: usize = 172;
     pub const GETPPID: usize = 173;
     pub const GETUID: usize = 174;
+    pub const GETEUID: usize = 175;
     pub const GETTID: usize = 178;
     pub const SOCKET: usize = 198;
     pub const CONNECT: usize = 203;
     pub const SENDTO: usize = 206;
     pub const MUNMAP: usize = 215;
-    pub const MREMAP: usize = 216;
     pub const MMAP: usize = 222;
     pub const MPROTECT: usize = 226;
+    pub const MADVISE: usize = 233;
+    pub const SECCOMP: usize = 277;
 }
 
 // The compiler's atomic helpers read this flag. Its usual definition comes with a constructor that needs a C library;
@@ -43,6 +54,44 @@ core::arch::global_asm!(
 );
 
 pub const O_NOFOLLOW: usize = 0o100_000;
+pub const AUDIT_ARCH: usize = 0xc000_00b7;
+pub const RELATIVE_RELOCATION: usize = 1027;
+
+/// The addresses of the shim's ELF header and dynamic section, found with no relocation.
+pub fn own_header_and_dynamic() -> [usize; 2] {
+    let header;
+    let dynamic;
+    // SAFETY: the linker defines both symbols, and nothing is read.
+    unsafe {
+        asm!(".hidden __ehdr_start", ".hidden _DYNAMIC", "adr {}, __ehdr_start", "adr {}, _DYNAMIC",
+            out(reg) header, out(reg) dynamic, options(nostack, nomem, preserves_flags));
+    }
+    [header, dynamic]
+}
+
+/// The first word of the table of imports, read with no relocation.
+pub fn first_import() -> usize {
+    let word;
+    // SAFETY: the table is the shim's own.
+    unsafe { asm!("ldr {}, gpuwhy_imports", out(reg) word, options(nostack, readonly, preserves_flags)) };
+    word
+}
+
+/// A client request: instructions that mean something to valgrind, and nothing to a processor.
+pub fn ask_valgrind(request: &[usize; 6]) {
+    // SAFETY: the rotations add up to two full turns.
+    unsafe {
+        asm!("ror x12, x12, 3", "ror x12, x12, 13", "ror x12, x12, 51", "ror x12, x12, 61", "orr x10, x10, x10",
+            in("x4") request, inout("x3") 0_usize => _, options(nostack));
+    }
+}
+
+/// The version that a function from that release of glibc has on this processor, which came with 2.17.
+macro_rules! glibc {
+    ($release:literal) => {
+        "GLIBC_2.17"
+    };
+}
 
 /// # Safety
 /// The arguments are valid for system call `number`.
@@ -91,38 +140,51 @@ pub fn return_address_area(stack: usize) -> Range<usize> {
 
 /// The body of a naked hook: shows the call to `$handler`, then jumps to the address that it returns.
 macro_rules! enter {
-    ($handler:path) => {
+    ($handler:path $(, $label:expr)*) => {
         core::arch::naked_asm!(
+            $($label,)*
             ".cfi_startproc",
-            "stp x29, x30, [sp, -80]!",
-            ".cfi_def_cfa_offset 80",
-            ".cfi_offset x29, -80",
-            ".cfi_offset x30, -72",
-            "mov x29, sp",
-            "stp x0, x1, [sp, 16]",
-            "stp x2, x3, [sp, 32]",
-            "stp x4, x5, [sp, 48]",
-            "stp x6, x7, [sp, 64]",
-            "mov x0, sp",
-            "bl {handler}",
-            // A branch through x16 may land on a function that is guarded by BTI.
-            "mov x16, x0",
-            "ldp x0, x1, [sp, 16]",
-            "ldp x2, x3, [sp, 32]",
-            "ldp x4, x5, [sp, 48]",
-            "ldp x6, x7, [sp, 64]",
-            "ldp x29, x30, [sp]",
-            // A copy left behind would make the call look unfinished.
-            "str xzr, [sp, 8]",
-            "add sp, sp, 80",
-            ".cfi_def_cfa_offset 0",
-            ".cfi_restore x29",
-            ".cfi_restore x30",
-            "br x16",
+            "adr x17, {handler}",
+            "b {shared}",
             ".cfi_endproc",
             handler = sym $handler,
+            shared = sym crate::arch::show_and_jump,
         )
     };
+}
+
+/// What every hook shares. The handler is in x17.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn show_and_jump() {
+    core::arch::naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, -80]!",
+        ".cfi_def_cfa_offset 80",
+        ".cfi_offset x29, -80",
+        ".cfi_offset x30, -72",
+        "mov x29, sp",
+        "stp x0, x1, [sp, 16]",
+        "stp x2, x3, [sp, 32]",
+        "stp x4, x5, [sp, 48]",
+        "stp x6, x7, [sp, 64]",
+        "mov x0, sp",
+        "blr x17",
+        // A branch through x16 may land on a function that is guarded by BTI.
+        "mov x16, x0",
+        "ldp x0, x1, [sp, 16]",
+        "ldp x2, x3, [sp, 32]",
+        "ldp x4, x5, [sp, 48]",
+        "ldp x6, x7, [sp, 64]",
+        "ldp x29, x30, [sp]",
+        // A copy left behind would make the call look unfinished.
+        "str xzr, [sp, 8]",
+        "add sp, sp, 80",
+        ".cfi_def_cfa_offset 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "br x16",
+        ".cfi_endproc",
+    )
 }
 
 /// Assembly that jumps to the operand `target`.
@@ -132,4 +194,4 @@ macro_rules! jump {
     };
 }
 
-pub(crate) use {enter, jump};
+pub(crate) use {enter, glibc, jump};

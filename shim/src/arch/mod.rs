@@ -12,6 +12,15 @@ impl Call {
         core::ptr::from_ref(self).expose_provenance() + size_of::<Self>()
     }
 
+    /// Makes the hook return `value` to the program. Gives the address to jump to for that.
+    pub fn answer(&mut self, value: usize) -> usize {
+        extern "C" fn first_argument(value: usize) -> usize {
+            value
+        }
+        self.args[0] = value;
+        first_argument as *const () as usize
+    }
+
     /// An integer or pointer argument, which is on the stack when the registers have run out.
     ///
     /// # Safety

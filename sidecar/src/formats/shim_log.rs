@@ -7,7 +7,12 @@ use serde::Deserialize;
 use crate::snapshot::Env;
 
 const VERSION: u32 = 1;
+const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 const LONGEST_LINE: u64 = 8 << 20;
+/// Quotes are escaped within strings, so this is found nowhere else.
+const START: &[u8] = br#"{"e":"start""#;
+/// An empty file named as a log with this after it says that the log lacks events.
+pub const CUT_SUFFIX: &str = ".cut";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -92,12 +97,30 @@ pub struct Exec {
 impl Exec {
     /// Whether it starts a child, and does not replace the process.
     pub fn is_spawn(&self) -> bool {
-        self.how.contains("spawn")
+        self.how.contains("spawn") || self.how == "system" || self.how == "popen"
     }
 
     pub fn replaces(&self, pid: u32) -> bool {
         self.pid == pid && !self.is_spawn()
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Restricted {
+    User,
+    Root,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Restrict {
+    pub pid: u32,
+    pub what: Restricted,
+    pub may_cut: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -135,7 +158,11 @@ pub enum Event {
         seq: u64,
         name: String,
     },
+    Restrict(Restrict),
     Exit,
+    /// Stands for the mark that the shim puts beside a log that lacks events.
+    #[serde(skip)]
+    Cut,
     #[serde(other)]
     Unknown,
 }
@@ -152,25 +179,60 @@ pub fn is_log_name(name: &str) -> bool {
     name.ends_with(".jsonl")
 }
 
-pub fn parse(mut input: impl BufRead) -> Result<Log, Error> {
+/// The path that the shim gave a log, from that of the log, of its compressed copy or of its mark.
+pub fn as_written(path: &str) -> Option<&str> {
+    let suffixes = ["", CUT_SUFFIX, ".gz", ".xz", ".zst", ".bz2"];
+    suffixes.into_iter().find_map(|suffix| path.strip_suffix(suffix).filter(|rest| is_log_name(rest)))
+}
+
+/// The first log of `input`, and normally the only one.
+pub fn parse(input: impl BufRead) -> Result<Log, Error> {
+    parse_joined(input)?.into_iter().next().ok_or(Error::Unstarted)
+}
+
+/// One log, or several that follow one another, as `cat` leaves them.
+pub fn parse_joined(mut input: impl BufRead) -> Result<Vec<Log>, Error> {
+    let mut logs: Vec<Log> = Vec::new();
     let mut line = Vec::new();
-    let mut next_line = |line: &mut Vec<u8>| {
+    loop {
         line.clear();
-        input.by_ref().take(LONGEST_LINE).read_until(b'\n', line).map(|length| length > 0)
-    };
-    next_line(&mut line)?;
-    let mut log = Log { start: parse_start(&line)?, events: Vec::new(), damaged_lines: 0 };
-    while next_line(&mut line)? {
-        match serde_json::from_slice(&line) {
-            Ok(event) => log.events.push(event),
-            Err(_) => log.damaged_lines += usize::from(!line.trim_ascii().is_empty()),
+        match (input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line), logs.last_mut()) {
+            (Ok(0), None) => return Err(Error::Unstarted),
+            (Ok(0), Some(_)) => return Ok(logs),
+            (Ok(_), None) => logs.push(Log { start: parse_start(&line)?, events: Vec::new(), damaged_lines: 0 }),
+            (Ok(_), Some(log)) => {
+                let next = add_line(log, &line)?;
+                logs.extend(next);
+            }
+            (Err(error), None) => return Err(error.into()),
+            // A compressed file that is cut short.
+            (Err(_), Some(log)) => {
+                log.damaged_lines += 1;
+                return Ok(logs);
+            }
         }
     }
-    Ok(log)
+}
+
+/// Gives the next log, if one begins on this line. It does so in the middle if the last one was cut short.
+fn add_line(log: &mut Log, line: &[u8]) -> Result<Option<Log>, Error> {
+    let (own, next) = line.split_at(memchr::memmem::rfind(line, START).unwrap_or(line.len()));
+    let own = own.strip_prefix(BYTE_ORDER_MARK).unwrap_or(own);
+    let mut is_damaged = false;
+    match serde_json::from_slice(own) {
+        Ok(event) => log.events.push(event),
+        Err(_) => is_damaged = !own.trim_ascii().is_empty(),
+    }
+    let start = match (!next.is_empty()).then(|| parse_start(next)) {
+        Some(Err(error @ Error::Newer(_))) => return Err(error),
+        start => start.and_then(Result::ok),
+    };
+    log.damaged_lines += usize::from(is_damaged || (start.is_none() && !next.is_empty()));
+    Ok(start.map(|start| Log { start, events: Vec::new(), damaged_lines: 0 }))
 }
 
 fn parse_start(line: &[u8]) -> Result<Start, Error> {
-    let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
     let value: serde_json::Value =
         serde_json::from_slice(line).map_err(|error| if error.is_eof() { Error::Unstarted } else { Error::Foreign })?;
     match value["v"].as_u64().filter(|_| value["e"] == "start") {
@@ -197,6 +259,16 @@ pub mod tests {
                 Ok(log) => assert_eq!((log.events.len() + 1, log.damaged_lines), (whole_lines, usize::from(torn))),
                 Err(error) => assert!(whole_lines == 0 && matches!(error, Error::Unstarted), "{length}: {error}"),
             }
+        }
+    }
+
+    #[test]
+    fn logs_that_were_joined_come_apart_even_if_the_first_was_cut() {
+        let whole = parse(SAMPLE).unwrap().events.len();
+        for (cut, events, damaged) in [(0, whole, 0), (1, whole, 0), (5, whole - 1, 1)] {
+            let logs = parse_joined([&SAMPLE[..SAMPLE.len() - cut], SAMPLE].concat().as_slice()).unwrap();
+            let sizes: Vec<_> = logs.iter().map(|log| (log.events.len(), log.damaged_lines)).collect();
+            assert_eq!(sizes, [(events, damaged), (whole, 0)]);
         }
     }
 
