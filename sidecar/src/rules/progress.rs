@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Code, Judged, Judgement, Layer, Severity};
+use super::checks::Code;
+use super::finding::{Layer, Severity};
+use super::judgement::{Judged, Judgement};
 use crate::snapshot::{AmdGpu, Load, Probe, Process, Snapshot, Transcript};
 use crate::vendors::messages::{AGENTS, RUNTIME_LOADED, SOURCE_ASKED_FOR, SOURCE_READ, UNSUPPORTED_AGENT};
 use crate::vendors::stages::{self, Stage};
@@ -21,7 +23,7 @@ pub enum Blame {
 }
 
 pub fn stage_in(transcript: &Transcript) -> Option<Stage> {
-    let proven = transcript.messages().filter_map(|(message, _)| message.proves).max();
+    let proven = transcript.proven_stage();
     let has_source = transcript.has(SOURCE_ASKED_FOR) && transcript.has_after_all(SOURCE_READ, SOURCE_ASKED_FOR);
     if proven == Some(Stage::StoppedInKernel) && has_source { Some(Stage::SourceListed) } else { proven }
 }
@@ -75,20 +77,10 @@ pub fn reached_gpu(snapshot: &Snapshot) -> bool {
     snapshot.probe.as_ref().is_some_and(|probe| stage_of_probe(snapshot) >= Some(stages::goal(probe.vendor)))
 }
 
-/// `None` when the logs show the debugger on the GPU.
+/// `None` when the probe got there, or there was no probe.
 pub fn why_gpu_not_seen(snapshot: &Snapshot) -> Option<String> {
-    if let Some(probe) = &snapshot.probe {
-        return (!reached_gpu(snapshot)).then(|| what_happened(snapshot, probe));
-    }
-    let blind = snapshot.transcripts.iter().find(|transcript| stage_in(transcript) < Some(Stage::DeviceSeen))?;
-    Some(match blind.lines {
-        0 => format!("{} is empty", blind.name),
-        _ if blind.sightings.is_empty() => format!("{} holds no message that gpuwhy knows", blind.name),
-        _ => format!(
-            "{} shows no known fault, and no sign that the debugger found the runtime; try `gpuwhy probe`",
-            blind.name
-        ),
-    })
+    let probe = snapshot.probe.as_ref()?;
+    (!reached_gpu(snapshot)).then(|| what_happened(snapshot, probe))
 }
 
 fn what_happened(snapshot: &Snapshot, probe: &Probe) -> String {

@@ -19,6 +19,7 @@ use crate::gather::system::start_up;
 use crate::gather::trace::Launch;
 use crate::gather::{self, Machine};
 use crate::loader::Files;
+use crate::rules::symptom::PATTERNS;
 use crate::snapshot::{Ending, Probe, Snapshot, Transcript};
 use crate::text::{self, shell_word};
 use crate::vendors::messages::{PROBE_DONE, PROGRAM_ENDED};
@@ -76,7 +77,7 @@ struct Session {
 
 fn listen_to(command: Command, request: &mut Request) -> Result<Session> {
     let program = text::from_os(command.get_program());
-    let mut scanner = Scanner::default();
+    let mut scanner = Scanner::new(&PATTERNS);
     let mut logged = Ok(());
     let mut listener = |bytes: &[u8]| {
         if logged.is_ok() {

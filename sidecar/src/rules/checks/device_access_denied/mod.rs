@@ -3,7 +3,7 @@ mod log;
 mod tests;
 
 use crate::rules::common::host::{each_setup, no_device};
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Access, Container, DeviceNode, Fact, Host, NOT_RECORDED, Snapshot};
 use crate::vendors::Vendor;
 
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     page: include_str!("page.md"),
     checks: &[check],
     messages: log::MESSAGES,
-    explains: &[],
+    explains: &[Code::RuntimeStartFailed],
 };
 
 const GROUP_READ_WRITE: u32 = 0o060;

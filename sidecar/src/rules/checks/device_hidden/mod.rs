@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     page: include_str!("page.md"),
     checks: &[by_masks, by_override],
     messages: &[],
-    explains: &[Code::DeviceMissing],
+    explains: &[Code::DeviceMissing, Code::RuntimeStartFailed],
 };
 
 fn by_masks(snapshot: &Snapshot) -> Vec<Outcome> {

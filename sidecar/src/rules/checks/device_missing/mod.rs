@@ -3,7 +3,7 @@ mod log;
 mod tests;
 
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Container, Fact, Host, NOT_RECORDED, Process, Setup, Snapshot};
 use crate::vendors::{Vendor, nvidia};
 
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     page: include_str!("page.md"),
     checks: &[check],
     messages: log::MESSAGES,
-    explains: &[],
+    explains: &[Code::RuntimeStartFailed],
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {

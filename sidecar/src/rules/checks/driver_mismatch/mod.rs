@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     page: include_str!("page.md"),
     checks: &[check, fabric::check],
     messages: log::MESSAGES,
-    explains: &[Code::DeviceMissing],
+    explains: &[Code::DeviceMissing, Code::RuntimeStartFailed],
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {

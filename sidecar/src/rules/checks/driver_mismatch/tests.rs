@@ -1,6 +1,7 @@
 use crate::rules::Code::DriverMismatch;
 use crate::rules::testing::{Answer, ERROR, WARNING, answer, healthy};
-use crate::snapshot::{Container, Fabric, Fact, Host};
+use crate::snapshot::start::{RuntimeStart, StartResult};
+use crate::snapshot::{Container, Env, Fabric, Fact, Host, LoadId};
 use crate::vendors::Vendor;
 
 fn with(change: impl FnOnce(&mut Host)) -> Answer {
@@ -8,6 +9,7 @@ fn with(change: impl FnOnce(&mut Host)) -> Answer {
     let host = snapshot.host.as_mut().unwrap();
     host.nvidia.fabric = Fact::Absent;
     change(host);
+    snapshot.processes[0].starts = None;
     answer(DriverMismatch, &snapshot)
 }
 
@@ -36,4 +38,23 @@ fn a_container_cannot_see_the_hosts_fabric_manager() {
         host.container = Some(Container::Docker);
     };
     assert_eq!(with(in_container), Answer::NotChecked);
+}
+
+#[test]
+fn what_came_of_the_start_settles_the_doubt() {
+    for (result, expected) in [(StartResult::Held, Answer::Passed), (StartResult::Failed, ERROR)] {
+        let mut snapshot = healthy(Vendor::Nvidia);
+        snapshot.host.as_mut().unwrap().nvidia.fabric = switches(false, None);
+        let start = RuntimeStart {
+            vendor: Vendor::Nvidia,
+            copy: LoadId(0),
+            after: LoadId(1),
+            result,
+            env: Env::new(),
+            address_space_limit: None,
+            is_after_fork: false,
+        };
+        snapshot.processes[0].starts = Some(vec![start]);
+        assert_eq!(answer(DriverMismatch, &snapshot), expected);
+    }
 }
