@@ -2,12 +2,15 @@
 //!
 //! `AGREEMENT_TREES=2000 cargo test agreement` is the long run.
 
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
 use fastrand::Rng;
+use goblin::elf::dynamic::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME};
+use goblin::elf::program_header::PT_DYNAMIC;
 
 use super::{Files, Linker, PROGRAM, Request};
 use crate::fs::root::Root;
@@ -18,7 +21,9 @@ use crate::text::base_name;
 const QUICK_TREES: u64 = 300;
 const DIRS: [&str; 5] = ["a", "b", "c", "a/lib/x86_64-linux-gnu", "b/glibc-hwcaps/x86-64-v2"];
 const STEMS: [&str; 4] = ["libp", "libq", "libr", "libs"];
-const SLOT: usize = 200;
+const SLOT: usize = 1024;
+/// One that every loader passes over.
+const IGNORED_TAG: u64 = 0x6FFF_FDF8;
 
 /// It opens each `CALLER:NAME` from the program or from an earlier handle, and prints the link-map name.
 const PROGRAM_SOURCE: &str = r#"
@@ -42,7 +47,16 @@ int main(int argc, char **argv) {
 const LIBRARY_SOURCE: &str = "void *dlopen(char *, int); void *open_for_me(char *name) { void *volatile handle = dlopen(name, 2); return handle; }";
 
 /// An ELF file with room for a SONAME, two needs and a search path, so that a tree needs no compiler.
-struct Template(Vec<u8>);
+struct Template {
+    bytes: Vec<u8>,
+    slots: HashMap<u8, Slot>,
+}
+
+/// Where in the file a dynamic entry is, and its string.
+struct Slot {
+    entry: usize,
+    string: usize,
+}
 
 impl Template {
     fn build(compiler: &str, dir: &Path, source: &str, flags: &[&str]) -> Self {
@@ -58,40 +72,43 @@ impl Template {
         }
         let slots = format!("-Wl,--no-as-needed,X,Y,-soname,{},--enable-new-dtags,-rpath,{}", slot("S"), slot("R"));
         compile(source, &[&[slots.as_str()], flags].concat(), "template");
-        Self(fs::read(dir.join("template")).unwrap())
+        let bytes = fs::read(dir.join("template")).unwrap();
+        Self { slots: find_slots(&bytes), bytes }
     }
 
     /// `path` is a tag, `DT_RPATH` or `DT_RUNPATH`, and its list.
     fn fill(&self, soname: Option<&str>, needs: [Option<&str>; 2], path: Option<(u64, &str)>) -> Vec<u8> {
-        use goblin::elf::dynamic::{DT_NEEDED, DT_SONAME};
-        /// A tag that every loader ignores.
-        const UNUSED: u64 = 0x6FFF_FDF8;
-
-        let mut bytes = self.0.clone();
-        let find = |bytes: &[u8], needle: &[u8]| memchr::memmem::find(bytes, needle).unwrap();
-        let start_of = |letter: u8| find(&self.0, &[letter; SLOT]);
-        let slots = [(b'S', soname.map(|it| (DT_SONAME, it))), (b'R', path)];
-        let needs = [b'X', b'Y'].into_iter().zip(needs.map(|need| need.map(|name| (DT_NEEDED, name))));
-        // The dynamic segment begins with the two needs, so their entries give the string table's place.
-        let entry_at = |offset: usize| u64::from_le_bytes(self.0[offset..][..8].try_into().unwrap());
-        let step = (start_of(b'Y') - start_of(b'X')) as u64;
-        let is_first = |at: &usize| {
-            entry_at(*at) == DT_NEEDED
-                && entry_at(at + 16) == DT_NEEDED
-                && entry_at(at + 24) == entry_at(at + 8).wrapping_add(step)
-        };
-        let dynamic = (0..self.0.len() - 32).step_by(8).find(is_first).unwrap();
-        let strings = start_of(b'X') - entry_at(dynamic + 8) as usize;
-        for (letter, value) in slots.into_iter().chain(needs) {
-            let start = start_of(letter);
-            let (tag, text) = value.unwrap_or((UNUSED, ""));
-            let entry = (dynamic..).step_by(16).find(|at| entry_at(at + 8) == (start - strings) as u64).unwrap();
-            bytes[entry..][..8].copy_from_slice(&tag.to_le_bytes());
-            bytes[start..][..SLOT].fill(0);
-            bytes[start..][..text.len()].copy_from_slice(text.as_bytes());
-        }
+        let mut bytes = self.bytes.clone();
+        self.fill_slot(&mut bytes, b'S', soname.map(|name| (DT_SONAME, name)));
+        self.fill_slot(&mut bytes, b'R', path);
+        self.fill_slot(&mut bytes, b'X', needs[0].map(|name| (DT_NEEDED, name)));
+        self.fill_slot(&mut bytes, b'Y', needs[1].map(|name| (DT_NEEDED, name)));
         bytes
     }
+
+    /// Rewrites the string that is all `letter`, and the tag of the dynamic entry that points at it.
+    fn fill_slot(&self, bytes: &mut [u8], letter: u8, value: Option<(u64, &str)>) {
+        let (tag, text) = value.unwrap_or((IGNORED_TAG, ""));
+        let slot = &self.slots[&letter];
+        bytes[slot.entry..][..8].copy_from_slice(&tag.to_ne_bytes());
+        bytes[slot.string..][..SLOT].fill(0);
+        bytes[slot.string..][..text.len()].copy_from_slice(text.as_bytes());
+    }
+}
+
+/// By their letters. Linkers differ in the order of the entries.
+fn find_slots(bytes: &[u8]) -> HashMap<u8, Slot> {
+    let elf = goblin::elf::Elf::parse(bytes).unwrap();
+    let segment = elf.program_headers.iter().find(|header| header.p_type == PT_DYNAMIC).unwrap();
+    let dynamic = elf.dynamic.unwrap();
+    let mut slots = HashMap::new();
+    for (index, entry) in dynamic.dyns.iter().enumerate() {
+        if [DT_NEEDED, DT_SONAME, DT_RUNPATH].contains(&entry.d_tag) {
+            let string = dynamic.info.strtab + entry.d_val as usize;
+            slots.insert(bytes[string], Slot { entry: segment.p_offset as usize + 16 * index, string });
+        }
+    }
+    slots
 }
 
 struct Tree {
@@ -118,24 +135,25 @@ impl Tree {
     }
 
     fn search_path(&mut self) -> String {
-        let entry = |tree: &mut Self| {
-            let dir = tree.one_of(&DIRS[..3]);
-            match tree.rng.u8(..16) {
-                0 => String::new(),
-                1 => dir.to_owned(),
-                2 => "$ORIGIN".to_owned(),
-                3 => format!("${{ORIGIN}}/../{dir}"),
-                4 => format!("{}/a/$LIB", tree.top),
-                5 => format!("{}/$PLATFORM", tree.top),
-                6 => format!("{}/none", tree.top),
-                _ => format!("{}/{dir}", tree.top),
-            }
-        };
-        (0..self.rng.usize(1..4)).map(|_| entry(self)).collect::<Vec<_>>().join(":")
+        let entries: Vec<_> = (0..self.rng.usize(1..4)).map(|_| self.search_entry()).collect();
+        entries.join(":")
+    }
+
+    fn search_entry(&mut self) -> String {
+        let dir = self.one_of(&DIRS[..3]);
+        match self.rng.u8(..16) {
+            0 => String::new(),
+            1 => dir.to_owned(),
+            2 => "$ORIGIN".to_owned(),
+            3 => format!("${{ORIGIN}}/../{dir}"),
+            4 => format!("{}/a/$LIB", self.top),
+            5 => format!("{}/$PLATFORM", self.top),
+            6 => format!("{}/none", self.top),
+            _ => format!("{}/{dir}", self.top),
+        }
     }
 
     fn elf(&mut self, template: &Template, soname: Option<&str>, needs_in_ten: u8) -> Vec<u8> {
-        use goblin::elf::dynamic::{DT_RPATH, DT_RUNPATH};
         let needs = [(); 2].map(|()| (self.rng.u8(..10) < needs_in_ten).then(|| self.name()));
         let path = self.one_of(&[None, Some(DT_RPATH), Some(DT_RUNPATH)]).map(|tag| (tag, self.search_path()));
         template.fill(
@@ -148,7 +166,9 @@ impl Tree {
     fn plant(&mut self, library: &Template, is_glibc: bool) {
         let places = DIRS.into_iter().chain([".", "x86_64", "haswell"]);
         let places: Vec<_> = places.map(|dir| Path::new(&self.top).join(dir)).collect();
-        places.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+        for dir in &places {
+            fs::create_dir_all(dir).unwrap();
+        }
         let mut files = Vec::new();
         for _ in 0..self.rng.usize(10..40) {
             let name = self.name();
@@ -309,7 +329,7 @@ fn run_trees(compiler: &str, is_glibc: bool) {
 }
 
 #[test]
-#[cfg_attr(not(target_env = "gnu"), ignore = "this host's loader is not glibc's")]
+#[cfg_attr(not(all(target_env = "gnu", target_pointer_width = "64")), ignore = "needs a host with 64-bit glibc")]
 fn the_model_agrees_with_glibc() {
     run_trees("cc", true);
 }

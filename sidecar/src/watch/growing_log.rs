@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::os::unix::fs::MetadataExt;
 
-use crate::formats::shim_log::{Event, Exec, Log, Object, Role as ObjectRole, Start};
+use crate::formats::shim_log::{Event, Log, Object, Role as ObjectRole, Start};
 use crate::fs::root::Root;
 use crate::gather::Machine;
 use crate::gather::system::own_process;
@@ -52,10 +52,12 @@ pub fn size(path: &str) -> Option<u64> {
 
 /// Whether a log holds all that it ever will.
 pub fn life(log: &Log, started: &Started) -> Life {
-    let is_replaced = |exec: &Exec| exec.replaces(log.start.pid) && (!trace::is_local(log) || started.has(exec, log));
-    let has_said_so = log.events.iter().any(|event| matches!(event, Event::Exit))
-        || matches!(log.events.last(), Some(Event::Exec(exec)) if is_replaced(exec));
-    if has_said_so {
+    let is_replaced = match log.events.last() {
+        // An `exec` can fail, so where the new program's log can be recognised, it has to be there.
+        Some(Event::Exec(exec)) => exec.replaces(log.start.pid) && (!trace::is_local(log) || started.has(exec, log)),
+        _ => false,
+    };
+    if is_replaced || log.events.iter().any(|event| matches!(event, Event::Exit)) {
         Life::Over
     } else if !trace::is_local(log) {
         Life::Remote

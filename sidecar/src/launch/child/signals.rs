@@ -2,6 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
@@ -27,7 +28,10 @@ pub struct Held {
 impl Held {
     /// Call it before any thread is started. They stay blocked, so that a second Ctrl-C does not cut the report short.
     pub fn all() -> io::Result<Self> {
-        Ok(Self { inherited: SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)? })
+        // `demo` runs one program after another.
+        static FIRST_MASK: OnceLock<SigSet> = OnceLock::new();
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        Ok(Self { inherited: *FIRST_MASK.get_or_init(|| mask) })
     }
 
     /// Lets job control work on gpuwhy itself again.
