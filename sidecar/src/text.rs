@@ -88,6 +88,20 @@ pub fn join(dir: &str, path: &str) -> String {
     }
 }
 
+/// "/a/c" of "/a/b/../c". It is for showing only: after a link, `..` leads elsewhere.
+pub fn without_dots(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/') {
+        let climbs = part == ".." && parts.last().is_some_and(|last| !["", ".", ".."].contains(last));
+        if climbs {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
+}
+
 /// A word that a POSIX shell reads back as `word`.
 pub fn shell_word(word: &str) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c));

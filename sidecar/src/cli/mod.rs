@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod support;
 mod watch;
+mod which;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -47,6 +48,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Watch(watch::Watch),
     Diff(diff::Diff),
+    Which(which::Which),
     /// Print the path of a lasting copy of the shim, for LD_PRELOAD
     Shim,
     Doctor(doctor::Doctor),
@@ -80,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Report(report) => report.execute(verbose),
         Command::Inspect(inspect) => inspect.execute(verbose),
         Command::Diff(diff) => diff.execute(verbose),
+        Command::Which(which) => which.execute(verbose),
         Command::Watch(watch) => watch.execute(verbose),
         Command::Shim => support::shim(),
         Command::Doctor(doctor) => doctor.execute(verbose),

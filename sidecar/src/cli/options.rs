@@ -10,6 +10,7 @@ use crate::pipeline::Pipeline;
 use crate::redaction::Redactor;
 use crate::render::Format;
 use crate::report::Verdict;
+use crate::report::trace::Detail;
 use crate::rules::Ignore;
 use crate::text;
 
@@ -53,6 +54,21 @@ pub struct RootedOptions {
     pub root: Option<String>,
 }
 
+#[derive(Args)]
+pub struct TraceOption {
+    /// Also show each process's loads in order: who asked, for what, and which file won
+    #[arg(long, value_enum, value_name = "gpu|all", num_args = 0..=1, require_equals = true, default_missing_value = "gpu")]
+    trace: Option<Detail>,
+}
+
+impl TraceOption {
+    pub fn pipeline(&self, options: &Options) -> Pipeline {
+        let mut pipeline = options.pipeline();
+        pipeline.trace = self.trace;
+        pipeline
+    }
+}
+
 /// The least that `--fail-on` fails for.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum FailOn {
@@ -69,7 +85,9 @@ impl Options {
             redactor.learn(&own_process::origin());
             redactor
         });
-        Pipeline::new(self.ignore.clone(), redactor)
+        let mut pipeline = Pipeline::new(self.ignore.clone(), redactor);
+        pipeline.is_bug_report = self.format == Format::Markdown;
+        pipeline
     }
 
     pub fn redacts(&self) -> bool {

@@ -10,9 +10,12 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::options::Options;
-use crate::render::{self, Block};
+use crate::render::{self, Block, Style};
 use crate::report::Report;
 use crate::text;
+
+const NARROWEST: usize = 60;
+const WIDEST: usize = 100;
 
 #[derive(PartialEq)]
 pub enum Stream {
@@ -58,7 +61,8 @@ impl<'a> Output<'a> {
 
     /// Writes `data` or `blocks`, as the format asks.
     pub fn document(&mut self, data: &impl Serialize, blocks: &[Block]) -> Result<()> {
-        self.write(&render::document(data, blocks, self.options.format, self.is_continuous)?)
+        let style = Style { format: self.options.format, width: width(), on_one_line: self.is_continuous };
+        self.write(&render::document(data, blocks, style)?)
     }
 
     pub fn write(&mut self, text: &str) -> Result<()> {
@@ -67,6 +71,16 @@ impl<'a> Output<'a> {
         self.is_closed = !was_read;
         Ok(())
     }
+}
+
+/// The terminal's, up to what is easy to read.
+fn width() -> usize {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the call fills `size`, or fails and leaves it zero.
+    unsafe { libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &mut size) };
+    let of_terminal = Some(usize::from(size.ws_col)).filter(|columns| *columns > 0);
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    asked.or(of_terminal).unwrap_or(WIDEST).clamp(NARROWEST, WIDEST)
 }
 
 /// Refuses to write to a file that is an input, under any of its names. `-` is standard input.

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
+use super::options::TraceOption;
 use super::options::{Options, any_text};
 use super::output::{Output, Stream};
 use crate::pipeline::runs::Runs;
@@ -10,6 +11,8 @@ use crate::pipeline::runs::Runs;
 /// Judge recordings or shim log folders, from any machine; merge many
 #[derive(Args)]
 pub struct Report {
+    #[command(flatten)]
+    trace: TraceOption,
     #[command(flatten)]
     options: Options,
     /// Recordings, shim logs, or folders of either
@@ -20,7 +23,7 @@ pub struct Report {
 impl Report {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let pipeline = self.options.pipeline();
+        let pipeline = self.trace.pipeline(&self.options);
         let runs = Runs::find(&machine, &pipeline, &self.paths)?;
         let report = runs.report()?;
         Output::open(&self.options, Stream::Output, &runs.files(), verbose)?.report(&report)

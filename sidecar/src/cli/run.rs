@@ -3,12 +3,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 
+use super::options::TraceOption;
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
 use crate::gather::system::own_process;
 use crate::launch::{self, recorder::Recorder};
 use crate::pipeline;
-use crate::report::Report;
 
 /// Run a program under the shim, children included, and judge it
 #[derive(Args)]
@@ -24,6 +24,8 @@ pub struct Run {
     /// Exit with N when there is an error finding, or at the level of --fail-on
     #[arg(long, value_name = "N")]
     error_exitcode: Option<u8>,
+    #[command(flatten)]
+    trace: TraceOption,
     #[command(flatten)]
     options: RootedOptions,
     /// The program and its arguments
@@ -46,11 +48,16 @@ impl Run {
         let mut output = Output::open(options, Stream::Error, &inputs, verbose)?;
 
         let (mut snapshot, ending) = launch::traced(&machine, &self.command, self.fix)?;
-        let pipeline = options.pipeline();
+        pipeline::questions::after_run(&machine, &mut snapshot);
+        let pipeline = self.trace.pipeline(options);
         let judgement = pipeline.judge(&snapshot);
         pipeline::add_owners(&machine, &mut snapshot, &judgement);
+        // A job of a thousand ranks would read the package database a thousand times.
+        if pipeline.is_bug_report || (recorder.is_some() && rank.is_none()) {
+            machine.describe(&mut snapshot);
+        }
         let shown = pipeline.shown(&snapshot, judgement)?;
-        let report = Report::new(&shown.snapshot, &shown.judgement);
+        let report = pipeline.report_on(&shown);
         let saved = recorder.as_ref().map(|recorder| recorder.save(&shown.snapshot)).transpose();
 
         // A thousand ranks would print a thousand reports.

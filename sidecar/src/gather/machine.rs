@@ -2,16 +2,18 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::failures;
 use super::system::debugger::Finder;
+use super::system::description;
 use super::system::start_up;
 use super::system::{device_code, host, own_process, owners};
 use super::trace::{self, Launch};
-use crate::formats::shim_log::Log;
+use crate::formats::shim_log::{Event, Log};
 use crate::fs::memo::Memo;
 use crate::fs::root::Root;
 use crate::loader::Files;
 use crate::snapshot::{Debugger, Env, Role, Snapshot};
-use crate::text::join;
+use crate::text::{dir_name, join};
 use crate::vendors::{Family, Vendor};
 
 pub struct Machine {
@@ -74,6 +76,12 @@ impl Machine {
     pub fn traced(&self, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
         let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
         trace::add_processes(&mut snapshot, logs, launch, &self.roots());
+        let execs = logs.iter().flat_map(|log| &log.events).filter_map(|event| match event {
+            Event::Exec(exec) => Some(exec),
+            _ => None,
+        });
+        snapshot.static_programs =
+            failures::static_programs(&self.local, launch.map(|launch| &launch.exec).into_iter().chain(execs));
         let ran_here = self.other.is_some() || logs.iter().all(|log| log.start.host == own_process::host_name());
         self.complete(&mut snapshot, ran_here);
         snapshot
@@ -96,9 +104,12 @@ impl Machine {
         let vendors: Vec<_> = Vendor::ALL.into_iter().filter(asked_for).collect();
         let named = self.named_debugger(vendors.first().copied());
         let running = snapshot.processes.iter().filter(|process| process.role == Role::Debugger);
+        let mut commands = running.clone().flat_map(|debugger| &debugger.argv);
+        let follows_children = commands.any(|word| word.contains("follow-fork-mode child"));
         let running =
             running.filter_map(|it| Finder { root: &self.local, env: &it.env, cwd: &it.cwd }.examine(&it.exe, None));
         let given: Vec<_> = named.into_iter().chain(running).collect();
+        snapshot.follows_children = follows_children;
         let of_vendor = |vendor: &Vendor| match given.iter().find(|debugger| debugger.vendor == *vendor) {
             Some(debugger) => Some(debugger.clone()),
             None => (ran_here && snapshot.uses(*vendor)).then(|| self.find_debugger(*vendor)).flatten(),
@@ -108,7 +119,11 @@ impl Machine {
 
     /// Adds the kernel, the devices and the device code, if a process uses a GPU.
     pub fn add_host(&self, snapshot: &mut Snapshot) {
-        snapshot.host = snapshot.setups.first().map(|setup| host::read(self.root(), &setup.env));
+        add_links(snapshot, &self.local);
+        failures::explain(snapshot, &self.local);
+        let of_process = || Some(&snapshot.programs().find(|process| process.asks_for_gpu())?.env);
+        let env = snapshot.setups.first().map(|setup| &setup.env).or_else(of_process);
+        snapshot.host = env.map(|env| host::read(self.root(), env));
         // MPI and the like load every vendor's runtime to see what is there. One with no GPU is of no concern.
         let has_gpu = |vendor| snapshot.host.as_ref().is_some_and(|host| host.has_hardware(vendor));
         let working: Vec<_> =
@@ -125,6 +140,11 @@ impl Machine {
         let root = if snapshot.processes.is_empty() { self.root() } else { &self.local };
         snapshot.owners.extend(owners::find(root, &[files, callers].concat()));
         snapshot.rust_callers.extend(callers.iter().filter(|path| owners::is_rust(root, path)).cloned());
+    }
+
+    /// Adds what a bug report should say of the machine. The packages take a while to find.
+    pub fn describe(&self, snapshot: &mut Snapshot) {
+        snapshot.description = Some(description::read(self.root(), &self.local, snapshot));
     }
 
     /// The debugger that `--debugger` names. `likely` is its vendor if its files do not say.
@@ -166,5 +186,20 @@ impl Machine {
             root.library(&path).is_ok_and(|it| it.file.soname.is_some() && it.file.family() != Some(Family::Dbgapi));
         ensure!(!is_other_library, "--debugger {name} is a library, and not librocm-dbgapi");
         Ok(path)
+    }
+}
+
+fn add_links(snapshot: &mut Snapshot, root: &Root) {
+    for process in snapshot.processes.iter_mut().filter(|process| !process.files_unseen) {
+        for load in &mut process.loads {
+            let Some(found) = load.found.as_ref().filter(|found| found.file.gpu.is_some()) else { continue };
+            let mut path = join(&process.cwd, &found.path);
+            // A path that still leads to the file has no loop in it.
+            let is_unchanged = root.resolve(&path).is_ok_and(|(real_path, _)| real_path == found.file.real_path);
+            while let Some(target) = root.link_target(&path).filter(|_| is_unchanged) {
+                path = join(dir_name(&path), &target);
+                load.links.push(target);
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod doctor;
+mod failures;
 pub mod live;
 mod machine;
 pub mod probe;
@@ -9,5 +10,6 @@ pub mod stored;
 pub mod system;
 pub mod trace;
 pub mod transcript;
+pub mod which;
 
 pub use self::machine::Machine;

@@ -1,5 +1,6 @@
 //! The one place where the stages are joined: a snapshot is judged, redacted if that is asked for, and made a report.
 
+pub mod questions;
 pub mod runs;
 #[cfg(test)]
 mod tests;
@@ -13,12 +14,16 @@ use glob::Pattern;
 use crate::gather::Machine;
 use crate::redaction::Redactor;
 use crate::report::Report;
+use crate::report::trace::{self, Detail};
 use crate::rules::{self, Code, Filter, Ignore, Judgement, Severity};
 use crate::snapshot::Snapshot;
 
 #[derive(Default)]
 pub struct Pipeline {
     pub filter: Filter,
+    pub trace: Option<Detail>,
+    /// The report is to stand alone in an issue tracker.
+    pub is_bug_report: bool,
     redactor: Option<Mutex<Redactor>>,
 }
 
@@ -30,7 +35,7 @@ pub struct Shown<'a> {
 
 impl Pipeline {
     pub fn new(ignores: Vec<Ignore>, redactor: Option<Redactor>) -> Self {
-        Self { filter: Filter { ignores, baseline: None }, redactor: redactor.map(Mutex::new) }
+        Self { filter: Filter { ignores, baseline: None }, redactor: redactor.map(Mutex::new), ..Self::default() }
     }
 
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
@@ -41,6 +46,9 @@ impl Pipeline {
     pub fn fresh(&self, machine: &Machine, snapshot: &mut Snapshot) -> Result<Report> {
         let judgement = self.judge(snapshot);
         add_owners(machine, snapshot, &judgement);
+        if self.is_bug_report {
+            machine.describe(snapshot);
+        }
         self.report(snapshot, judgement)
     }
 
@@ -50,8 +58,18 @@ impl Pipeline {
     }
 
     pub fn report(&self, snapshot: &Snapshot, judgement: Judgement) -> Result<Report> {
-        let shown = self.shown(snapshot, judgement)?;
-        Ok(Report::new(&shown.snapshot, &shown.judgement))
+        Ok(self.report_on(&self.shown(snapshot, judgement)?))
+    }
+
+    pub fn report_on(&self, Shown { snapshot, judgement }: &Shown) -> Report {
+        let mut report = Report::new(snapshot, judgement);
+        if let Some(detail) = self.trace.or(self.is_bug_report.then_some(Detail::Gpu)) {
+            report.trace = trace::all(snapshot, detail);
+        }
+        if self.is_bug_report {
+            report.machine.describe(snapshot);
+        }
+        report
     }
 
     /// `judgement` is that of `snapshot`. Its sentences hold the real names, so under redaction they are made again.

@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 
+use crate::gather::trace::replay::corrections;
 use super::{Pipeline, add_owners};
 use crate::gather::stored::{self, Stored};
 use crate::gather::{Machine, trace};
@@ -90,7 +91,9 @@ impl<'a> Runs<'a> {
 
     fn examine(&self, census: &Census, path: &str, (snapshot, judgement): (Snapshot, Judgement)) -> Result<Run> {
         let shown = self.pipeline.shown(&snapshot, judgement)?;
-        Ok(census.examine(&self.pipeline.shown_text(path), &shown.snapshot, &shown.judgement))
+        Ok(census.examine(&self.pipeline.shown_text(path), &shown.snapshot, &shown.judgement, || {
+            self.pipeline.report_on(&shown)
+        }))
     }
 
     /// `--debugger` takes the place of the recorded one.
@@ -111,6 +114,7 @@ impl<'a> Runs<'a> {
         }
         let mut snapshot = self.machine.traced(&logs, None);
         snapshot.lost.extend(lost);
+        corrections::mark(self.machine, &logs, &mut snapshot);
         let judgement = self.pipeline.judge(&snapshot);
         add_owners(self.machine, &mut snapshot, &judgement);
         Ok((snapshot, judgement))

@@ -6,7 +6,7 @@ use proptest::sample::Index;
 use super::Pipeline;
 use crate::formats::{recording, shim_log};
 use crate::gather::Machine;
-use crate::render::{self, Format};
+use crate::render::{self, Format, Style};
 use crate::snapshot::Snapshot;
 
 const RECORDING: &str = include_str!("../../../fixtures/formats/recording-1.json");
@@ -28,7 +28,12 @@ fn renumbered(sample: &'static str) -> impl Strategy<Value = String> {
 
 fn text_of(snapshot: &Snapshot) -> String {
     let report = Pipeline::default().stored(snapshot).unwrap();
-    render::document(&report, &render::report(&report, true), Format::Text, false).unwrap()
+    render::document(
+        &report,
+        &render::report(&report, true),
+        Style { format: Format::Text, width: 80, on_one_line: false },
+    )
+    .unwrap()
 }
 
 proptest! {

@@ -1,135 +1,130 @@
 //! What a person reads of a report, and in what order.
 
-use super::Block;
-use crate::report::{Comparison, Finding, Link, Machine, Report, Verdict};
+pub use super::finding::blocks as finding;
+use super::{Block, audit, cluster, debugger_run, difference};
+use crate::report::trace::Trace;
+use crate::report::{Comparison, Machine, Report, Verdict};
 use crate::rules::{Layer, Severity};
 use crate::text::count;
 
 pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
-    let mut blocks = Vec::from_iter(report.cluster.as_ref().map(|cluster| super::cluster::block(cluster, verbose)));
-    blocks.extend(report.corrections.as_deref().map(|made| corrections(made, report)));
-    blocks.extend(report.differences.iter().flat_map(|all| super::difference::blocks(all, verbose)));
+    let mut blocks = Vec::new();
+    blocks.extend(report.cluster.iter().map(|groups| cluster::block(groups, verbose)));
+    blocks.extend(corrections(report));
+    blocks.extend(report.differences.iter().flat_map(|all| difference::blocks(all, verbose)));
     blocks.extend(report.findings.iter().flat_map(|it| finding(it, verbose)));
-    blocks.extend(super::debugger_run::blocks(report, verbose));
-    blocks.extend(report.audit.iter().flat_map(|audit| super::audit::blocks(audit, verbose)));
-    blocks.extend([comparisons(&report.runtimes), machine(&report.machine)].map(Block::Lines));
+    blocks.extend(debugger_run::blocks(report, verbose));
+    blocks.extend(report.audit.iter().flat_map(|contents| audit::blocks(contents, verbose)));
     blocks.extend(report.processes.iter().filter_map(|it| Some(Block::Lines(it.live.as_ref()?.sentences.clone()))));
-    let gaps = report.gaps.iter().filter(|gap| report.reason.as_ref() != Some(gap));
-    blocks.push(Block::Lines(gaps.map(|gap| format!("not seen: {gap}")).collect()));
+    blocks.push(Block::Lines(gaps(report)));
     if verbose {
-        let passed = report.passed.iter().map(|code| format!("passed: {code}"));
-        let skipped = report.not_checked.iter().map(|it| format!("not checked: {}: {}", it.code, it.why));
-        blocks.push(Block::Lines(passed.chain(skipped).collect()));
+        blocks.push(Block::Lines(checks(report)));
     }
-    if report.ignored > 0 {
-        blocks.push(Block::Sentence(format!("{} ignored", count(report.ignored, "finding"))));
-    }
-    blocks.push(Block::Sentence(tally(report, verbose)));
+    blocks.extend(trace(&report.trace));
+    blocks.push(Block::Lines([runtimes(report, verbose), machine(&report.machine)].concat()));
+    blocks.extend(conclusion(report, verbose).into_iter().map(Block::Sentence));
     blocks.extend(report.corrected.iter().flat_map(|corrected| self::blocks(corrected, verbose)));
     blocks.retain(|block| !matches!(block, Block::Lines(lines) | Block::Detail(lines) if lines.is_empty()));
     blocks
 }
 
-pub fn finding(finding: &Finding, verbose: bool) -> [Block; 2] {
-    let heading = Block::Heading { severity: finding.severity, code: finding.code, summary: finding.summary.clone() };
-    let is_brief = finding.severity == Severity::Note && !verbose;
-    [heading, Block::Detail(if is_brief { advice(finding) } else { detail(finding) })]
+pub fn trace(traces: &[Trace]) -> Option<Block> {
+    (!traces.is_empty()).then(|| Block::Folded { title: "Trace", lines: super::trace::lines(traces) })
 }
 
-/// Rows with their columns lined up.
+/// Rows with their columns lined up. A column that is empty in every row takes no room.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(200);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells =
-            row.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| format!("{cell:width$}"));
-        cells.collect::<Vec<_>>().join("   ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+    const WIDEST_COLUMN: usize = 200;
+    let mut lines = vec![String::new(); rows.len()];
+    for column in 0..N {
+        let width = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN);
+        for (line, row) in lines.iter_mut().zip(rows).filter(|_| width > 0) {
+            *line += &format!("{:width$}   ", row[column]);
+        }
+    }
+    lines.iter().map(|line| line.trim_end().to_owned()).collect()
 }
 
-fn corrections(made: &[String], report: &Report) -> Block {
-    let is_left = |finding: &Finding| finding.layer == Layer::Loader && finding.severity > Severity::Note;
-    let left = report
-        .findings
-        .iter()
-        .filter(|it| is_left(it))
-        .map(|it| format!("--fix has no safe correction for {}", it.code));
-    let unchanged = made.is_empty().then(|| "--fix changed nothing".to_owned());
-    Block::Lines(
-        made.iter()
-            .map(|change| format!("--fix {change}"))
-            .chain(unchanged)
-            .chain(left)
-            .chain(report.keep.iter().map(|command| format!("keep: {command}")))
-            .collect(),
-    )
+fn corrections(report: &Report) -> Vec<Block> {
+    let Some(made) = &report.corrections else { return Vec::new() };
+    let mut lines: Vec<_> = made.iter().map(|change| format!("--fix {change}")).collect();
+    if made.is_empty() {
+        lines.push("--fix changed nothing".to_owned());
+    }
+    for left in report.findings.iter().filter(|it| it.layer == Layer::Loader && it.severity > Severity::Note) {
+        lines.push(format!("--fix has no safe correction for {}", left.code));
+    }
+    let keep = report.keep.clone().map(|command| Block::Command { label: "keep", command, is_detail: false });
+    [Block::Lines(lines)].into_iter().chain(keep).collect()
 }
 
-fn detail(finding: &Finding) -> Vec<String> {
-    let consequences =
-        finding.consequences.iter().map(|it| format!("so also {}[{}]: {}", it.severity.name(), it.code, it.summary));
-    let evidence = finding.evidence.iter().skip(finding.links.len()).cloned().chain(consequences).collect();
-    let parts = [tree(finding), evidence, advice(finding)].into_iter().filter(|part| !part.is_empty());
-    parts.flat_map(|part| [String::new()].into_iter().chain(part)).collect()
+fn gaps(report: &Report) -> Vec<String> {
+    let unsaid = report.gaps.iter().filter(|gap| report.reason.as_ref() != Some(gap));
+    unsaid.map(|gap| format!("not seen: {gap}")).collect()
 }
 
-fn advice(finding: &Finding) -> Vec<String> {
-    let fix = Some(&finding.fix).filter(|fix| !fix.is_empty()).map(|fix| format!("fix: {fix}"));
-    let example = finding.example.as_ref().map(|example| format!("     {example}"));
-    fix.into_iter().chain(example).chain(finding.workaround.iter().map(|command| format!("try: {command}"))).collect()
+fn checks(report: &Report) -> Vec<String> {
+    let passed = report.passed.iter().map(|code| format!("passed: {code}"));
+    let skipped = report.not_checked.iter().map(|it| format!("not checked: {}: {}", it.code, it.why));
+    passed.chain(skipped).collect()
 }
 
-fn tree(finding: &Finding) -> Vec<String> {
-    let Some(process) = &finding.process else { return Vec::new() };
-    let others = finding.pids.len().saturating_sub(1);
-    let mut lines =
-        vec![if others == 0 { process.clone() } else { format!("{process} and {}", count(others, "more process")) }];
-    for (position, link) in finding.links.iter().enumerate() {
-        let (branch, below) = if position + 1 == finding.links.len() { ("└─", "  ") } else { ("├─", "│ ") };
-        let Link { request, result, label, .. } = link;
-        lines.push(format!("{branch} {}  {request}", link.short_caller()));
-        lines.push(format!("{below} └─ {result}{}{label}", if label.is_empty() { "" } else { "   ← " }));
+/// What the debugger expects is worth a line only beside a fault of loading.
+fn runtimes(report: &Report, verbose: bool) -> Vec<String> {
+    let is_at_issue =
+        verbose || report.findings.iter().any(|it| it.layer == Layer::Loader && it.severity > Severity::Note);
+    let mut lines = Vec::new();
+    for Comparison { library, requested, got, debugger_expects } in &report.runtimes {
+        let got = got.as_deref().unwrap_or("nothing");
+        if !is_at_issue {
+            lines.push(format!("{library}: {got}"));
+            continue;
+        }
+        lines.push(format!("{library}:"));
+        lines.push(format!("  requested              {requested}"));
+        lines.push(format!("  got                    {got}"));
+        if report.machine.profilers.is_empty() {
+            lines.push(format!("  the debugger expects   {debugger_expects}"));
+        }
     }
     lines
 }
 
-fn comparisons(runtimes: &[Comparison]) -> Vec<String> {
-    let header = ["", "requested", "got", "the debugger expects"].map(str::to_owned);
-    let row = |it: &Comparison| {
-        [
-            it.library.to_owned(),
-            it.requested.clone(),
-            it.got.clone().unwrap_or("nothing".to_owned()),
-            it.debugger_expects.clone(),
-        ]
-    };
-    if runtimes.is_empty() {
-        Vec::new()
-    } else {
-        table(&[header].into_iter().chain(runtimes.iter().map(row)).collect::<Vec<_>>())
+fn machine(machine: &Machine) -> Vec<String> {
+    let mut rows = Vec::new();
+    for item in machine.debuggers.iter().chain(&machine.profilers).chain(&machine.installs) {
+        rows.push([item.name.to_owned(), item.version.clone().unwrap_or_default(), item.path.clone()]);
     }
+    let mut lines = table(&rows);
+    if !machine.platforms.is_empty() {
+        lines.push(format!("platform: {}", machine.platforms.join(", ")));
+    }
+    lines.extend(machine.description.iter().map(|(what, value)| format!("{what}: {value}")));
+    lines.extend(machine.remarks.iter().cloned());
+    lines
 }
 
-fn machine(machine: &Machine) -> Vec<String> {
-    let items = machine.debuggers.iter().chain(&machine.installs);
-    let rows: Vec<_> =
-        items.map(|it| [it.name.to_owned(), it.version.clone().unwrap_or_default(), it.path.clone()]).collect();
-    let platforms = (!machine.platforms.is_empty()).then(|| format!("platform: {}", machine.platforms.join(", ")));
-    table(&rows).into_iter().chain(platforms).chain(machine.remarks.iter().cloned()).collect()
+/// The last sentence is the one that a person looks for.
+fn conclusion(report: &Report, verbose: bool) -> Vec<String> {
+    let ignored = (report.ignored > 0).then(|| format!("{} ignored", count(report.ignored, "finding")));
+    if let Some(reason) = &report.reason {
+        return ignored.into_iter().chain([format!("unknown: {reason}")]).collect();
+    }
+    if report.probe.is_none() && !report.logs.is_empty() {
+        return ignored.into_iter().chain([debugger_run::tally_of_logs(report)]).collect();
+    }
+    let tally = Vec::from_iter([tally(report, verbose)].into_iter().chain(ignored)).join("; ");
+    let verdict = if report.verdict == Verdict::Ok { "ok: " } else { "" };
+    match &report.reached {
+        Some(reached) => vec![tally, format!("{verdict}{reached}")],
+        None => vec![format!("{verdict}{tally}")],
+    }
 }
 
 fn tally(report: &Report, verbose: bool) -> String {
-    if let Some(reason) = &report.reason {
-        return format!("unknown: {reason}");
-    }
-    if report.probe.is_none() && !report.logs.is_empty() {
-        return super::debugger_run::tally_of_logs(report);
-    }
     let mut skipped: Vec<_> = report.not_checked.iter().map(|it| it.code).collect();
     skipped.dedup();
-    let verdict = if report.verdict == Verdict::Ok { "ok: " } else { "" };
-    let passed = format!("{verdict}{} passed", count(report.passed.len(), "check"));
+    let passed = format!("{} passed", count(report.passed.len(), "check"));
     match skipped.len() {
         0 => passed,
         number => format!("{passed}, {number} not checked{}", if verbose { "" } else { " (-v lists them)" }),

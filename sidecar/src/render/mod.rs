@@ -4,15 +4,22 @@ mod audit;
 mod cluster;
 mod debugger_run;
 mod difference;
+mod finding;
 mod json;
 mod layout;
 mod markdown;
 mod notice;
 mod terminal;
+#[cfg(test)]
+mod tests;
+mod trace;
+pub mod which;
+mod wrap;
 
 use serde::Serialize;
 
 pub use self::layout::blocks as report;
+pub use self::layout::trace;
 pub use self::notice::blocks as notice;
 use crate::rules::{Code, Severity};
 
@@ -36,18 +43,33 @@ pub enum Block {
     /// Aligned lines that stand alone.
     Lines(Vec<String>),
     Sentence(String),
+    /// A label and a shell command, which stay on one line so that it can be pasted.
+    Command {
+        label: &'static str,
+        command: String,
+        is_detail: bool,
+    },
+    /// Lines that are laid out already. Markdown folds them under the title.
+    Folded {
+        title: &'static str,
+        lines: Vec<String>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub format: Format,
+    /// The columns that text may take.
+    pub width: usize,
+    /// For JSON.
+    pub on_one_line: bool,
 }
 
 /// `data` as JSON, or else `blocks`. Text holds colour codes, for a stream that strips them where they are not wanted.
-pub fn document(
-    data: &impl Serialize,
-    blocks: &[Block],
-    format: Format,
-    on_one_line: bool,
-) -> serde_json::Result<String> {
-    match format {
-        Format::Json => json::print(data, on_one_line),
-        Format::Text => Ok(terminal::print(blocks)),
-        Format::Markdown => Ok(markdown::print(blocks)),
+pub fn document(data: &impl Serialize, blocks: &[Block], style: Style) -> serde_json::Result<String> {
+    match style.format {
+        Format::Json => json::print(data, style.on_one_line),
+        Format::Text => Ok(terminal::print(blocks, style.width)),
+        Format::Markdown => Ok(markdown::print(blocks, style.width)),
     }
 }

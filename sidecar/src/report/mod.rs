@@ -13,7 +13,9 @@ mod machine;
 pub mod notice;
 mod probe;
 mod process;
+pub mod trace;
 mod verdict;
+pub mod which;
 
 use std::collections::BTreeSet;
 
@@ -80,6 +82,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<Probe>,
     pub processes: Vec<Process>,
+    #[serde(skip)]
+    pub trace: Vec<trace::Trace>,
     /// From `audit`.
     #[serde(flatten)]
     pub audit: Option<audit::Audit>,
@@ -115,6 +119,7 @@ impl Report {
             machine: Machine::new(snapshot),
             corrections: snapshot.corrections.clone(),
             keep: snapshot.keep.as_ref().and_then(|keep| keep::command(keep, snapshot, judgement)),
+            trace: Vec::new(),
             differences: None,
             corrected: None,
             logs: snapshot.transcripts.iter().map(Log::new).collect(),

@@ -155,6 +155,9 @@ fn host(vendor: Vendor) -> Host {
     host.amd.vendor_driver = Fact::Absent;
     host.nvidia.control = Fact::Absent;
     host.nvidia.kernel_module = Fact::Absent;
+    host.amd.cwsr_enable = Fact::Known(1);
+    host.nvidia.uvm = Fact::Known(node("/dev/nvidia-uvm"));
+    host.nvidia.fabric = Fact::Absent;
     if vendor == Vendor::Amd {
         let render_node = Fact::Known(node("/dev/dri/renderD128"));
         let mi210 = AmdGpu { node: 1, target: Some(90010), capability: 0x2c77_a280, render_node, ..AmdGpu::default() };

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ConfEntry, Found, Via};
-use crate::vendors::Family;
+use super::{ConfEntry, Found, Via, is_default};
+use crate::vendors::{Family, Vendor, libraries};
 
 /// The model's answer to a request that nobody has made yet.
 pub type Lookup = Result<Found, Box<Failure>>;
@@ -18,10 +18,24 @@ pub struct Failure {
     pub chain: Vec<String>,
     /// The GPU library that this keeps from loading.
     pub family: Option<Family>,
+    /// Set when the file that was asked for is a framework's plug-in for this vendor's GPUs: it needs a GPU library.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plug_in_for: Option<Vendor>,
     pub cause: Cause,
     pub searched: Vec<Via>,
     /// Sound copies that the loader did not take.
     pub copies: Vec<Found>,
+    /// Further GPU libraries that the same file needs, and that are off the search path too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub also_off_path: Vec<String>,
+}
+
+impl Failure {
+    /// Whose GPUs this keeps out of reach, if any.
+    pub fn vendor(&self) -> Option<Vendor> {
+        let by_name = || self.chain.iter().chain([&self.name]).find_map(|name| libraries::vendor_of(name));
+        self.family.map(Family::vendor).or(self.plug_in_for).or_else(by_name)
+    }
 }
 
 /// The library that should have held a symbol or a version.

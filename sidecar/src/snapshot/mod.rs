@@ -17,6 +17,7 @@ mod setup;
 pub mod stack;
 pub mod start;
 mod transcript;
+pub mod which;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,6 +47,18 @@ pub struct Origin {
     pub rank: Option<Rank>,
 }
 
+/// What a bug report should say of a machine, and no rule reads.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Description {
+    pub distribution: Option<String>,
+    pub kernel: Option<String>,
+    pub c_library: String,
+    pub nvidia_models: Vec<String>,
+    /// The packages of the GPU libraries in use, each with its manager and version.
+    pub packages: Vec<String>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rank {
     pub number: u32,
@@ -62,9 +75,14 @@ pub struct Snapshot {
     pub gaps: Vec<String>,
     /// The same, for parts of the trace in which a GPU library could have been loaded. Any of them rules out `ok`.
     pub lost: Vec<String>,
+    pub static_programs: Vec<StaticProgram>,
     pub setups: Vec<Setup>,
     pub debuggers: Vec<Debugger>,
+    /// The running debugger was told, on its command line, to follow children.
+    pub follows_children: bool,
     pub host: Option<Host>,
+    /// Only a recording or a Markdown report has one.
+    pub description: Option<Description>,
     /// The GPU libraries on the machine, when it was searched for them.
     pub installed: Option<Vec<File>>,
     pub transcripts: Vec<Transcript>,
@@ -116,6 +134,10 @@ impl Snapshot {
 
     pub fn nvidia_architectures(&self) -> Option<Vec<(u32, u32)>> {
         self.host.as_ref()?.nvidia.architectures.clone()
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        false
     }
 
     pub fn setups_of(&self, vendor: Vendor) -> impl Iterator<Item = &Setup> {

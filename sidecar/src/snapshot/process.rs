@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::stack::Stack;
-use super::start::RuntimeStart;
+use super::start::{Circumstances, RuntimeStart};
 use super::{Env, Fact, Failure, File, Found, LoadId, Lookup, Nature, ProcessId, is_default};
 use crate::text::base_name;
-use crate::vendors::Family;
+use crate::vendors::{Family, Vendor};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -35,6 +35,8 @@ pub struct Process {
     pub driver_start: Option<DriverStart>,
     /// `None` where starts could not be seen, as in recordings of the first release.
     pub starts: Option<Vec<RuntimeStart>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub circumstances: Circumstances,
     pub open_request: Option<OpenRequest>,
     /// The loads that mapped a copy of LLVM. They are looked for only in a process that crashed.
     pub llvm_copies: Vec<LoadId>,
@@ -162,6 +164,9 @@ pub struct Load {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Box<Failure>>,
+    /// For a GPU library: where each link from its name to its file leads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub links: Vec<String>,
     /// Other copies that the same search would have reached.
     #[serde(skip_serializing_if = "is_default")]
     pub lost: Vec<Found>,
@@ -201,6 +206,11 @@ impl Load {
             Some(found) => found.file.family(),
             None => self.failure.as_ref().and_then(|failure| failure.family).or_else(|| Family::named(&self.requested)),
         }
+    }
+
+    /// The vendor of the GPU library that it got, or that it failed to get.
+    pub fn vendor(&self) -> Option<Vendor> {
+        self.family().map(Family::vendor).or_else(|| self.failure.as_ref()?.vendor())
     }
 
     /// For a request by an unversioned name: the file that the SONAME would have got.
@@ -290,7 +300,7 @@ impl Process {
 
     /// Whether it loaded a GPU library, or tried to.
     pub fn asks_for_gpu(&self) -> bool {
-        self.loads.iter().any(|load| load.family().is_some())
+        self.loads.iter().any(|load| load.vendor().is_some())
     }
 
     pub fn runtimes(&self) -> impl Iterator<Item = Family> {
@@ -359,4 +369,11 @@ impl IndexMut<ProcessId> for Vec<Process> {
     fn index_mut(&mut self, id: ProcessId) -> &mut Process {
         &mut self[id.0]
     }
+}
+
+/// A program that was started, is statically linked with musl, and so cannot open the GPU libraries that it names.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StaticProgram {
+    pub path: String,
+    pub names: Vec<String>,
 }

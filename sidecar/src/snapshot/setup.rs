@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::start::Answer;
 use super::{Env, Fact, File, Found, Lookup, ProcessId};
 use crate::vendors::Vendor;
 
@@ -27,6 +28,8 @@ pub struct Setup {
     pub output_dirs: Vec<(String, Fact<Folder>)>,
     #[serde(default)]
     pub injections: Vec<Injection>,
+    /// What the runtime did when a child of gpuwhy started it.
+    pub answer: Option<Answer>,
 }
 
 impl Setup {
@@ -43,6 +46,7 @@ impl Setup {
             temp_dir: Fact::Absent,
             output_dirs: Vec::new(),
             injections: Vec::new(),
+            answer: None,
         }
     }
 }

@@ -124,6 +124,12 @@ pub fn named(name: &str) -> Option<&'static Library> {
     TABLE.iter().find(is_it)
 }
 
+/// The stems of the libraries that a program opens first, whatever else it goes on to use.
+pub fn entry_points() -> impl Iterator<Item = &'static str> {
+    use Family::{AmdSmi, CudaDriver, Cudart, Hip, Hsa, Nvml, RocmSmi};
+    [CudaDriver, Cudart, Nvml, Hsa, Hip, AmdSmi, RocmSmi].into_iter().map(|family| family.traits().stem)
+}
+
 /// Whose GPUs a name is about: that of a library of the stack, or of a plug-in.
 pub fn vendor_of(name: &str) -> Option<Vendor> {
     if let Some(vendor) = named(name).map(|library| library.vendor).or(Family::named(name).map(Family::vendor)) {

@@ -2,6 +2,7 @@
 
 pub mod amd;
 pub mod families;
+pub mod launchers;
 pub mod libraries;
 pub mod masks;
 pub mod messages;

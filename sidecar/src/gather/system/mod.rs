@@ -1,6 +1,8 @@
 //! The machine itself: its loader, kernel, devices, debuggers and installs.
 
+pub mod asker;
 pub mod debugger;
+pub mod description;
 pub mod device_code;
 pub mod environments;
 pub mod host;

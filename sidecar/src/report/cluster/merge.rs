@@ -117,6 +117,10 @@ fn absorb(report: &mut Report, mut sample: Report, group: &Group) {
     report.passed.append(&mut sample.passed);
     report.gaps.extend(sample.gaps.iter().map(|gap| format!("{}: {gap}", group.name)));
     report.ignored += sample.ignored;
+    for mut trace in sample.trace {
+        trace.process = format!("{}: {}", group.name, trace.process);
+        report.trace.push(trace);
+    }
     report.processes.append(&mut sample.processes);
     for change in sample.corrections.into_iter().flatten() {
         report.corrections.get_or_insert_default().push(format!("{change} ({})", group.name));

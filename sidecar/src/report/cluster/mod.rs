@@ -95,11 +95,16 @@ pub struct Census {
 
 impl Census {
     /// The costly half of `add`, which many threads can do at once.
-    pub fn examine(&self, path: &str, snapshot: &Snapshot, judgement: &Judgement) -> Run {
+    pub fn examine(
+        &self,
+        path: &str,
+        snapshot: &Snapshot,
+        judgement: &Judgement,
+        report: impl FnOnce() -> Report,
+    ) -> Run {
         let parts = fingerprint::parts(snapshot);
         let fingerprint = Fingerprint::new(snapshot, judgement, &parts);
-        let sample = (!self.positions.contains_key(&fingerprint))
-            .then(|| Box::new(Sample { report: Report::new(snapshot, judgement), parts }));
+        let sample = (!self.positions.contains_key(&fingerprint)).then(|| Box::new(Sample { report: report(), parts }));
         Run { path: path.to_owned(), origin: snapshot.origin.clone(), fingerprint, sample }
     }
 
@@ -108,6 +113,7 @@ impl Census {
         if let Some(mut sample) = sample.filter(|_| position == self.groups.len()) {
             if position >= MOST_GROUPS_WITH_PROCESSES {
                 sample.report.processes = Vec::new();
+                sample.report.trace = Vec::new();
             }
             let (ranks, recordings, hosts) = Default::default();
             self.groups.push(Alike { sample: *sample, fingerprint, ranks, recordings, hosts });

@@ -2,7 +2,7 @@
 
 use crate::rules::Finding;
 use crate::snapshot::{Cause, Failure, Via};
-use crate::text::{base_name, dir_name};
+use crate::text::{base_name, dir_name, shell_word};
 
 const MOST_PLACES: usize = 12;
 
@@ -96,6 +96,9 @@ fn fix(failure: &Failure) -> String {
     let name = base_name(&failure.name);
     let needer = failure.chain.last().map_or("the caller", String::as_str);
     match &failure.cause {
+        cause if cause.is_not_found() && failure.name.contains('/') && !failure.chain.is_empty() => {
+            full_path_fix(failure, needer)
+        }
         Cause::Absent | Cause::OtherVersion { .. } => format!("install {name}"),
         Cause::OnlyVersioned { path } if failure.chain.is_empty() && name.ends_with(".so") => {
             format!("ask for the SONAME, \"{}\"; only development packages have {name}", base_name(path))
@@ -103,9 +106,7 @@ fn fix(failure: &Failure) -> String {
         Cause::OnlyVersioned { path } => {
             format!("restore the link: ln -s {} {}/{name}", base_name(path), dir_name(path))
         }
-        Cause::OffPath { path } => {
-            format!("give {needer} a RUNPATH of {}, or list that folder in the loader's configuration", dir_name(path))
-        }
+        Cause::OffPath { path } => off_path_fix(failure, path, needer),
         Cause::StaleCache { .. } => "run ldconfig as root".to_owned(),
         Cause::MuslIgnoresConf { conf, path_file, .. } => {
             format!("add {} to {path_file}; a new file must list /lib, /usr/local/lib and /usr/lib too", conf.dir)
@@ -130,17 +131,49 @@ fn fix(failure: &Failure) -> String {
     }
 }
 
+/// Other programs need a library that the system supplies, so it is never the one to go.
 fn provider_fix(failure: &Failure, needer: &str) -> String {
-    match (failure.cause.provider(), failure.copies.first()) {
-        (Some(provider), Some(better)) if provider.loaded_earlier_by.is_some() => {
-            format!("load {} first, or remove {}", better.path, provider.found.path)
+    let Some(provider) = failure.cause.provider() else {
+        return format!("link {needer} with the library that defines the symbol");
+    };
+    let old = &provider.found.path;
+    let is_systems = matches!(provider.found.via, Via::Cache { .. } | Via::DefaultDir { .. } | Via::PathFile { .. });
+    match failure.copies.first() {
+        Some(better) if is_systems || provider.loaded_earlier_by.is_some() => {
+            let upgrade = if is_systems { String::new() } else { format!(", or upgrade {old}") };
+            format!("load {} first, as with LD_PRELOAD={}{upgrade}", better.path, shell_word(&better.path))
         }
-        (Some(provider), Some(better)) => {
-            format!("let {} win: take {} off the search path", better.path, dir_name(&provider.found.path))
-        }
-        (Some(provider), None) => {
-            format!("replace {} with the release that {needer} was built for", provider.found.path)
-        }
-        (None, _) => format!("link {needer} with the library that defines the symbol"),
+        Some(better) => format!("let {} win: take {} off the search path", better.path, dir_name(old)),
+        None if is_systems => format!("upgrade the package of {old}, or use a build of {needer} for this system"),
+        None => format!("replace {old} with the release that {needer} was built for"),
     }
+}
+
+/// A `DT_NEEDED` entry with a slash is opened as it stands.
+fn full_path_fix(failure: &Failure, needer: &str) -> String {
+    let target = failure.cause.path().unwrap_or("LIBRARY");
+    format!(
+        "no search path helps: make a link at that very path (ln -s {} {}), or relink {needer} against the SONAME",
+        shell_word(target),
+        shell_word(&failure.name)
+    )
+}
+
+fn off_path_fix(failure: &Failure, path: &str, needer: &str) -> String {
+    // Nobody relinks a wheel, or makes one environment's folders the whole system's.
+    let is_in_environment =
+        ["/site-packages/", "/dist-packages/", "/artifacts/"].iter().any(|part| path.contains(part));
+    if !is_in_environment && failure.plug_in_for.is_none() {
+        return format!(
+            "give {needer} a RUNPATH of {}, or list that folder in the loader's configuration",
+            dir_name(path)
+        );
+    }
+    let mut dirs = vec![dir_name(path)];
+    for dir in failure.also_off_path.iter().map(|path| dir_name(path)) {
+        if !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    format!("for this program, add to LD_LIBRARY_PATH: {}", dirs.join(":"))
 }

@@ -1,41 +1,78 @@
+#[cfg(test)]
+mod tests;
+
 use crate::rules::common::process::each_program;
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Basis, Mapping, Process, Role, Snapshot};
+use crate::text::base_name;
 use crate::vendors::Vendor;
+use crate::vendors::launchers::{self, Launcher};
 
 pub const RULE: Rule =
     Rule { layer: Layer::Loader, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    let judge_for = |vendor: Vendor| {
-        // A program that reaches the GPU itself can be debugged, whatever its workers do.
-        let reaches_gpu = |process: &Process| {
-            vendor.pick(process.copies_of(vendor.runtime()).next().is_some(), process.driver_start.is_some())
-        };
-        let program_does = snapshot.programs().any(|process| process.role == Role::Program && reaches_gpu(process));
-        each_program(snapshot, |process| {
-            let runtime = process.copies_of(vendor.runtime()).next().filter(|_| process.basis == Basis::Traced)?;
-            let is_hidden = process.role == Role::Child && !program_does;
-            Some(is_hidden.then(|| in_child(process, &runtime, vendor)).into())
-        })
-    };
-    Vendor::ALL.into_iter().flat_map(judge_for).collect()
+    // A profiler follows children by itself, and has a rule of its own for those that it misses.
+    if snapshot.is_profiled() {
+        return Vec::new();
+    }
+    let mut outcomes = Vec::new();
+    for vendor in Vendor::ALL {
+        let program_uses_gpu = snapshot.programs().any(|it| it.role == Role::Program && uses_gpu(it, vendor));
+        outcomes.extend(each_program(snapshot, |process| judge(snapshot, process, vendor, program_uses_gpu)));
+    }
+    outcomes
 }
 
-fn in_child(process: &Process, runtime: &Mapping, vendor: Vendor) -> Finding {
-    let (title, child, debugger) = (vendor.runtime().title(), process.label(), vendor.debugger());
-    let finding =
-        Finding::note(format!("the {title} runs in a child process, {child}; {debugger} stays with the parent"));
-    let follow = "`set follow-fork-mode child`";
-    match (process.forked, runtime.load.unwitnessed) {
-        (true, true) => finding
-            .evidence(format!(
-                "pid {} loaded it and forked; cuda-gdb hangs when the child then calls cuInit",
-                process.ppid
-            ))
-            .fix(format!("load it after the fork, and use {follow} in the debugger")),
-        (true, false) => finding.fix(format!("use {follow} in the debugger")),
-        (false, _) => finding.fix(format!("use {follow} in the debugger, or debug {} itself", process.exe)),
+fn has_started(process: &Process, vendor: Vendor) -> bool {
+    let starts = process.started_copies();
+    process.copies_of(vendor.runtime()).any(|copy| starts.iter().any(|(started, _)| *started == copy.id))
+}
+
+/// Where the start of ROCr was not recorded, loading it has to count.
+fn uses_gpu(process: &Process, vendor: Vendor) -> bool {
+    let is_unrecorded = vendor == Vendor::Amd && process.starts.is_none();
+    has_started(process, vendor) || (is_unrecorded && process.copies_of(vendor.runtime()).next().is_some())
+}
+
+fn judge(snapshot: &Snapshot, process: &Process, vendor: Vendor, program_uses_gpu: bool) -> Option<Outcome> {
+    let runtime = process.copy_in_use(vendor.runtime()).filter(|_| process.basis == Basis::Traced)?;
+    let is_worker = has_started(process, vendor) && !launchers::only_lists_gpus(base_name(&process.exe));
+    if process.role != Role::Child || (program_uses_gpu && !is_worker) {
+        return Some(Outcome::Pass);
     }
-    .mapping(runtime, "")
+    let is_debugged = snapshot.debugger(vendor).is_some_and(|debugger| debugger.is_chosen == Some(true));
+    let is_missed = is_debugged && uses_gpu(process, vendor) && !snapshot.follows_children;
+    let severity = if is_missed { Severity::Warning } else { Severity::Note };
+    let summary = format!(
+        "the {} runs in a child process, {}; {} stays with the parent",
+        vendor.runtime().title(),
+        process.label(),
+        vendor.debugger()
+    );
+    let mut finding = Finding::new(severity, summary).mapping(&runtime, "");
+    if program_uses_gpu {
+        finding =
+            finding.evidence("the parent started the runtime too, but a debugger there sees only its own kernels");
+    }
+    Some(advise(finding, snapshot, process, &runtime, vendor).into())
+}
+
+fn advise(finding: Finding, snapshot: &Snapshot, process: &Process, runtime: &Mapping, vendor: Vendor) -> Finding {
+    let debugger = vendor.debugger();
+    let follow = "`set follow-fork-mode child`";
+    if process.forked && runtime.load.unwitnessed {
+        return finding
+            .evidence(format!("pid {} loaded it and forked, and a debugger cannot follow it from there", process.ppid))
+            .fix(format!("load it after the fork, and use {follow} in the debugger"));
+    }
+    if process.forked {
+        return finding.fix(format!("use {follow} in the debugger"));
+    }
+    let parent = snapshot.processes.iter().rfind(|other| other.pid == process.ppid);
+    let spawns_itself = parent.is_some_and(|parent| parent.exe == process.exe);
+    match Launcher::of(&process.env, base_name(&process.exe), spawns_itself) {
+        Some(launcher) => finding.fix(launcher.advice(debugger)),
+        None => finding.fix(format!("use {follow} in the debugger, or debug {} itself", process.exe)),
+    }
 }

@@ -1,0 +1,9 @@
+//! What children of gpuwhy ask the vendors' libraries, once a program has used those itself.
+
+use crate::gather::Machine;
+use crate::launch;
+use crate::snapshot::Snapshot;
+
+pub fn after_run(machine: &Machine, snapshot: &mut Snapshot) {
+    launch::probe::ask::where_tables_end(machine, snapshot);
+}

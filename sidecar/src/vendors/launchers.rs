@@ -1,0 +1,48 @@
+//! The programs that start GPU workers, and how to get a debugger into one of those.
+//!
+//! Following the first child does not help with any of them: that child is a helper, or only one of many workers.
+
+use std::collections::BTreeMap;
+
+/// Frameworks run these to count the GPUs. They start a runtime, and no kernel.
+const GPU_LISTERS: [&str; 7] =
+    ["nvidia-smi", "__nvcc_device_query", "nvptx-arch", "rocminfo", "amdgpu-arch", "offload-arch", "hipInfo"];
+
+pub fn only_lists_gpus(program: &str) -> bool {
+    GPU_LISTERS.contains(&program)
+}
+
+pub enum Launcher {
+    Torchrun,
+    Mpi,
+    Multiprocessing,
+}
+
+impl Launcher {
+    /// From a worker's variables and program. `spawns_itself` says that its parent runs the same program.
+    pub fn of(env: &BTreeMap<String, String>, program: &str, spawns_itself: bool) -> Option<Self> {
+        let has = |name: &str| env.contains_key(name);
+        if has("TORCHELASTIC_RUN_ID") {
+            Some(Self::Torchrun)
+        } else if spawns_itself && program.starts_with("python") {
+            Some(Self::Multiprocessing)
+        } else if has("OMPI_COMM_WORLD_RANK") || has("PMIX_RANK") || has("PMI_RANK") {
+            Some(Self::Mpi)
+        } else {
+            None
+        }
+    }
+
+    pub fn advice(&self, debugger: &str) -> String {
+        match self {
+            Self::Torchrun => format!(
+                "debug one worker without torchrun: RANK=0 LOCAL_RANK=0 WORLD_SIZE=1 MASTER_ADDR=localhost \
+                MASTER_PORT=29500 {debugger} --args python SCRIPT"
+            ),
+            Self::Mpi => format!("start the debugger as a rank: mpirun -n 1 {debugger} --args PROGRAM"),
+            Self::Multiprocessing => format!(
+                "call the worker's function in the main process, or let the worker wait and attach: {debugger} -p PID"
+            ),
+        }
+    }
+}
