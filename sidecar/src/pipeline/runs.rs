@@ -3,9 +3,9 @@
 use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 
-use crate::gather::trace::replay::corrections;
 use super::{Pipeline, add_owners};
 use crate::gather::stored::{self, Stored};
+use crate::gather::trace::replay::corrections;
 use crate::gather::{Machine, trace};
 use crate::report::Report;
 use crate::report::cluster::{Census, Run};
