@@ -12,5 +12,6 @@ pub mod own_process;
 pub mod owners;
 pub mod processor;
 pub mod procfs;
+pub mod profilers;
 pub mod setup;
 pub mod start_up;
