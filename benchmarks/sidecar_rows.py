@@ -47,6 +47,24 @@ def log(inputs: Inputs) -> Iterator[Row]:
     is_met = speed.median >= 200 and memory < 1.25 * memory_of_small
     yield Row("`log`, 400 MB", result, "200 MB/s, in constant memory", is_met, ratios(series, own))
 
+    ordinary = program_output(inputs.scratch / "program.log", 400)
+    runs = interleave({"gpuwhy": explain(ordinary)}, 6)["gpuwhy"].values()
+    speed = Figure.of(ordinary.stat().st_size / 1e6 / result.seconds for result in runs)
+    yield Row("`log`, 400 MB of a program's own output", speed.show(" MB/s"), "200 MB/s", speed.median >= 200)
+
+
+def program_output(path: Path, megabytes: int) -> Path:
+    """A training job's lines. Every tenth has words that known messages begin with."""
+    lines = []
+    for step in range(5000):
+        remark = " WARNING failed to open cache entry, not found" if step % 10 == 0 else ""
+        lines.append(f"2025-01-02 03:04:05 [rank{step % 8}] INFO trainer.py:12 step {step} on cuda:0 lr=3e-4{remark}\n")
+    chatter = "".join(lines).encode()
+    with path.open("wb") as file:
+        file.writelines(chatter for _ in range(megabytes * 1_000_000 // len(chatter)))
+        file.write(b"ptrace: Operation not permitted.\n")
+    return path
+
 
 def merge(inputs: Inputs) -> Iterator[Row]:
     other_runtime = inputs.components / "rocr-6.3.3/lib/libhsa-runtime64.so.1"

@@ -14,6 +14,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 use self::excerpt::{AFTER, BEFORE, Excerpt};
 pub use self::patterns::Patterns;
 use self::sessions::Sessions;
+use self::wording::only_mentions;
 use super::plain_text::{Encoding, LONGEST_PART, Stripper, straighten};
 use crate::snapshot::Transcript;
 
@@ -76,8 +77,11 @@ impl Scanner {
     fn scan_to(&mut self, limit: usize) {
         while let Some((start, found)) = self.patterns.find(&self.window, self.scanned, limit) {
             self.advance_to(start);
-            let quote = || Excerpt::around(&self.window, start).quote(found.end);
-            self.sessions.note(&found, self.line_ends + 1, quote);
+            let excerpt = Excerpt::around(&self.window, start);
+            // Reading the wording is slow, and a log may hold millions of waves.
+            if self.sessions.is_common(&found) || !only_mentions(&excerpt.line(excerpt.start + found.length)) {
+                self.sessions.note(&found, self.line_ends + 1, || excerpt.quote(found.end));
+            }
             self.advance_to(start + found.length);
         }
         self.advance_to(limit);

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::excerpt::Excerpt;
-use super::wording::{only_mentions, status_after_call};
+use super::wording::status_after_call;
 use crate::vendors::messages::Message;
 use crate::vendors::messages::line::Tone;
 
@@ -138,16 +138,15 @@ impl Pattern {
         if self.is_call && !message.statuses.contains(&status_after_call(&excerpt.rest_of_line(end))?) {
             return None;
         }
-        let line = excerpt.line(first_end);
-        if message.only_if.is_some_and(|holds| !holds(&line)) {
+        if message.only_if.is_some_and(|holds| !holds(&excerpt.line(first_end))) {
             return None;
         }
-        let library = match message.library {
-            Some(library_in) => Some(library_in(&line)?),
-            None => None,
-        };
-        let tone = library.is_some().then(|| line.tone());
-        let length = first_end - excerpt.start;
-        (!only_mentions(&line)).then_some(Match { message, length, end, library, tone })
+        let mut found = Match { message, length: first_end - excerpt.start, end, library: None, tone: None };
+        if let Some(library_in) = message.library {
+            let line = excerpt.line(first_end);
+            found.library = Some(library_in(&line)?);
+            found.tone = Some(line.tone());
+        }
+        Some(found)
     }
 }

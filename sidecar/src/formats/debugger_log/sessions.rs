@@ -35,6 +35,12 @@ impl Sessions {
         add(&mut self.current, found, line, &quote);
     }
 
+    /// Whether this session has had it so often that one more changes only the count.
+    pub fn is_common(&self, found: &Match) -> bool {
+        let key = (found.message.id, found.library.as_deref(), found.tone);
+        self.current.iter().any(|sighting| sighting.lines.len() == LINES_KEPT && sighting.key() == key)
+    }
+
     /// The sightings of the whole log, and those of each session if there are several.
     pub fn finish(mut self) -> (Vec<Sighting>, Vec<Vec<Sighting>>) {
         if !self.earlier.is_empty() {

@@ -22,7 +22,8 @@ fn is_in_name(c: char) -> bool {
 /// "If you see X", "errors such as X". A person's "if I run it, I get X" is a report.
 fn is_supposed(before: &str) -> bool {
     #[rustfmt::skip]
-    const CUES: [&str; 22] = [
+    const CUES: &[&str] = &[
+        " indicates ", " fixed ", " handles ", " refer to ",
         " if ", " in case ", " such as ", " e.g", " for example", " errors like ", " mentioning ", " should you ",
         " when you ", " you may ", " you might ", " you will ", " may return ", " can return ", " may fail ",
         " can fail ", " will fail ", " to avoid ", " to fix ", " to prevent ", " workaround for ", " troubleshooting ",
@@ -30,7 +31,8 @@ fn is_supposed(before: &str) -> bool {
     let sentence_start = [". ", "? ", "! "].iter().filter_map(|stop| before.rfind(stop)).max().unwrap_or(0);
     let start = if before[..sentence_start].ends_with("e.g") { 0 } else { sentence_start };
     let sentence = format!(" {} ", before[start..].replace(['(', ':', '*', '\t', '"', '[', ']'], " "));
-    let is_own_story = [" i ", " we ", " error  "].iter().any(|words| sentence.contains(words));
+    let is_own_story =
+        [" i ", " we ", "check if ", "checking if ", "determine if "].iter().any(|words| sentence.contains(words));
     CUES.iter().any(|cue| sentence.contains(cue)) && !is_own_story
 }
 
@@ -66,15 +68,21 @@ fn is_explained(before: &str, after: &str) -> bool {
 }
 
 fn is_name_in_code(before: &str, after: &str) -> bool {
+    // Part of a longer name, as of a test, or a reference in a header's comment.
+    if before.ends_with('_') || before.ends_with(" ::") {
+        return true;
+    }
     // Tools begin their lines with rows of `=`.
     let before = before.trim_end();
     let is_compared = [" ==", " !="].iter().any(|operator| before.ends_with(operator));
     let follows_keyword = matches!(before.rsplit([' ', '\t']).next(), Some("case" | "return" | "#define"));
     let value = after.trim_start().strip_prefix("= ");
-    let is_declared = value.is_some_and(|value| value.trim_end().trim_start_matches(char::is_numeric) == ",");
+    let is_declared = value.is_some_and(|value| value.trim().trim_start_matches(char::is_numeric) == ",");
     let is_in_list =
         before.contains("cuda_success,") || before.contains("cudasuccess,") || before.contains("hipsuccess,");
-    is_compared || follows_keyword || is_declared || after == ";" || is_in_list
+    let is_comment = before.rsplit_once("# ").is_some_and(|(_, words)| !words.contains(':'));
+    let is_operand = after == ";" || after == "," || after.starts_with(" ==") || after.starts_with(" !=");
+    is_compared || follows_keyword || is_declared || is_in_list || is_comment || is_operand
 }
 
 /// The number in "(0) failed with error code 100". Any word that is no part of such a phrase means that there is none.

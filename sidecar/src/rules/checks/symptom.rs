@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Code;
-use crate::formats::debugger_log::{Patterns, Scanner};
+use crate::formats::debugger_log::Patterns;
 use crate::rules::finding::{Finding, Severity};
 use crate::snapshot::{Sighting, Snapshot, Transcript};
 use crate::vendors::messages::{Message, SIGNS, Texts, any};
@@ -121,11 +121,5 @@ impl Transcript {
 
     pub fn shows_gpu(&self) -> bool {
         self.proven_stage() >= Some(Stage::DeviceSeen)
-    }
-}
-
-impl Default for Scanner {
-    fn default() -> Self {
-        Self::new(&PATTERNS)
     }
 }

@@ -45,9 +45,11 @@ fn trimmed(path: &str) -> &str {
 impl Line {
     /// The file that the message follows, as in glibc's `NAME: cannot open shared object file`.
     pub fn file_before(&self) -> Option<String> {
-        let own = paths(&self.before).next_back().unwrap_or_default();
+        // JSON and Rust's Debug write a line end so.
+        let before = self.before.replace("\\n", " ");
+        let own = paths(&before).next_back().unwrap_or_default();
         let is_whole = own.starts_with("lib") || own.starts_with('/');
-        let joined = format!("{}{}", self.above, self.before);
+        let joined = format!("{}{before}", self.above);
         let name = if is_whole { own } else { paths(&joined).next_back()? };
         (name.contains(".so") || name.contains('/') || name.starts_with("lib")).then(|| name.to_owned())
     }
@@ -65,6 +67,10 @@ impl Line {
     /// A GPU library among the next few words. In quotes it may lack its `lib`, as in `the "cuda" shared library`.
     pub fn gpu_library_after(&self) -> Option<String> {
         const MOST_WORDS: usize = 6;
+        // The library loaded, and then its first call failed.
+        if self.after.contains("init failure") {
+            return None;
+        }
         for word in paths(&self.after).take(MOST_WORDS).map(trimmed) {
             if is_gpu_library(word) {
                 return Some(word.to_owned());
@@ -94,7 +100,7 @@ impl Line {
             return Tone::Fatal;
         }
         let words = paths(&start).filter(|word| !word.contains(['/', '.']));
-        let mut tones = words.map(|word| match word {
+        let mut tones = words.map(without_date).map(|word| match word {
             "i" | "info" | "debug" | "trace" | "optional" | "skipping" => Tone::Aside,
             "w" | "warn" => Tone::Warning,
             _ if word.ends_with("warning") => Tone::Warning,
@@ -108,6 +114,12 @@ impl Line {
         // With no word of error, this is how glibc refuses to start a program.
         level.unwrap_or(if self.after.contains("not found (required by") { Tone::Fatal } else { Tone::Plain })
     }
+}
+
+/// glog joins the level to the date, as in `W0102`.
+fn without_date(word: &str) -> &str {
+    let level = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    if matches!(word.len() - level.len(), 4 | 8) { level } else { word }
 }
 
 /// A header or a folder may be named like a library.

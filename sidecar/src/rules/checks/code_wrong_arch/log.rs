@@ -7,6 +7,7 @@ pub const MESSAGES: &[Symptom] = &[
     any("no-code-for-gpu", &[
         "no kernel image is available for execution", "CUDA_ERROR_NO_BINARY_FOR_GPU", "cudaErrorNoKernelImageForDevice",
         "hipErrorNoBinaryForGpu", "is not compatible with the current PyTorch installation",
+        "rocBLAS error: Cannot read …for GPU arch",
     ])
         .error(
             "the program holds no device code that this GPU can run",

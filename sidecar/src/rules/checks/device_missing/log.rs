@@ -38,6 +38,7 @@ pub const MESSAGES: &[Symptom] = &[
         ),
     nvidia("no-kernel-driver", &[
         "couldn't communicate with the NVIDIA driver", "NVML_ERROR_DRIVER_NOT_LOADED", "NVMLError_DriverNotLoaded",
+        "nvml error: driver not loaded",
         "initialize NVML: Driver Not Loaded", "kernel driver does not appear to be running on this host",
     ])
         .error(

@@ -5,7 +5,7 @@ use crate::vendors::messages::{CUDA_CALLS, nvidia};
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[
     nvidia("driver-against-module", &[
-        "Driver/library version mismatch", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch",
+        "driver/library version mismatch", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch",
         "unsupported display driver / cuda driver combination", "CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER",
         "NVML_ERROR_LIB_RM_VERSION_MISMATCH", "NVMLError_LibRmVersionMismatch", "RM has detected an NVML/RM version",
         "kernel version …does not match DSO version", "NVRM: API mismatch",
@@ -15,7 +15,7 @@ pub const MESSAGES: &[Symptom] = &[
             "the CUDA driver's library does not fit the kernel module",
             "reboot after a driver upgrade; `gpuwhy doctor` shows which library wins",
         ),
-    nvidia("driver-too-old", &["NVIDIA driver on your system is too old"])
+    nvidia("driver-too-old", &["NVIDIA driver on your system is too old", "unsatisfied condition: cuda"])
         .error(
             "the NVIDIA driver is older than the CUDA release that the program was built for",
             "upgrade the driver, or install a build for the driver's CUDA release; `gpuwhy doctor` shows the driver",

@@ -1,6 +1,6 @@
 use crate::rules::Code;
 use crate::rules::symptom::Symptom;
-use crate::vendors::messages::line::{Line, Tone};
+use crate::vendors::messages::line::Tone;
 use crate::vendors::messages::{amd, nvidia};
 
 #[rustfmt::skip]
@@ -16,7 +16,8 @@ pub const MESSAGES: &[Symptom] = &[
             "correct the name; `gpuwhy run -- PROGRAM` says why it fails",
         ),
     amd("rocp-no-tool", &["did not contain rocprofiler_configure symbol"])
-        .only_if(is_above_info)
+        // At level `info` the SDK says this of every library that it looks into.
+        .only_if(|line| line.tone() != Tone::Aside)
         .warning(
             "a file that was named as a rocprofiler tool is none: it lacks rocprofiler_configure",
             "name the tool's own library in ROCP_TOOL_LIBRARIES",
@@ -64,9 +65,3 @@ pub const MESSAGES: &[Symptom] = &[
             Code::GpuNotDebuggable, Code::KernelDebugUnsupported, Code::RuntimeStartFailed,
         ]),
 ];
-
-/// At level `info` the SDK says this of every library that it looks into. Its lines begin with the level, as `I2025`.
-fn is_above_info(line: &Line) -> bool {
-    let is_info_mark = |word: &str| word.strip_prefix('I').is_some_and(|date| date.parse::<u32>().is_ok());
-    line.tone() != Tone::Aside && !line.before.split([' ', ':']).any(is_info_mark)
-}

@@ -36,6 +36,10 @@ pub const MESSAGES: &[Symptom] = &[
             "CUDA was started before the tool, which therefore sees nothing",
             "make no CUDA call from a static initialiser or a library's constructor",
         ),
+    nvidia("kernel-not-profiled", &["Failed to prepare kernel for profiling", "==ERROR== Unknown Error on device"])
+        .error("Nsight Compute saw a kernel, and could not profile it", "`gpuwhy run -- ncu PROGRAM` looks for a cause")
+        .usually(&["this Nsight Compute does not fit the driver", "access to the counters is off, as by default on WSL"])
+        .or_caused_by(CAUSES),
     nvidia("no-kernels", &["No kernels were profiled"])
         .warning("Nsight Compute recorded no kernel", "`gpuwhy run -- ncu … PROGRAM` tells the causes apart")
         .usually(&[

@@ -21,7 +21,10 @@ pub const MESSAGES: &[Symptom] = &[
             "a second copy of the ROCprofiler SDK was loaded",
             "take the program and the profiler from one ROCm install; `gpuwhy run -- COMMAND` shows both copies",
         ),
-    amd("registration-failed", &["api registration failed with error code", "outside of valid rocprofiler configuration"])
+    amd("registration-failed", &[
+        "api registration failed with error code", "outside of valid rocprofiler configuration",
+        "ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED",
+    ])
         .error(
             "a ROCm library registered with the ROCprofiler SDK after its start-up was over",
             "take the program and the profiler from one ROCm install; `gpuwhy run -- COMMAND` shows any second copy",

@@ -105,7 +105,7 @@ pub const MESSAGES: &[Symptom] = &[
             "the kernel driver is not loaded",
         ])
         .or_caused_by(CAUSES),
-    nvidia("start-no-driver", &["Found no NVIDIA driver on your system"])
+    nvidia("start-no-driver", &["Found no NVIDIA driver on your system", "NVIDIA Driver was not detected"])
         .error("the program found no CUDA driver", ASK_RUN)
         .usually(&[
             "the container was given no GPU, and so has no libcuda.so.1",
@@ -115,6 +115,7 @@ pub const MESSAGES: &[Symptom] = &[
     nvidia("start-failed", &[
         "cuInit failed", "cuInit(0) failed", "cuInit() failed", "failed call to …cuInit", "cuInit…CUDA_ERROR_",
         "cudaGetDeviceCount failed", "cudaGetDeviceCount() failed", "Unexpected error from …cudaGetDeviceCount",
+        "cuda driver library init failure", "cudart init failure",
         "failed to initialize CUDA:", "failed to initialize NVML: Unknown Error",
     ])
         .error("CUDA did not start", ASK_RUN)
@@ -145,6 +146,7 @@ pub const MESSAGES: &[Symptom] = &[
     amd("hsa-failed", &[
         "hsa_init failed", "hsa_init() failed", "hsa_init…HSA_STATUS_ERROR", "hipInit failed", "hipInit(0) failed",
         "hipInit…hipError", "hipGetDeviceCount failed", "hipGetDeviceCount…hipError", "hipErrorInsufficientDriver",
+        "failed call to …hipInit", "hsa api call failure at",
     ])
         .or_status(&["hsa_init"], &[0x1000, 1000])
         .error("the HSA or HIP runtime did not start", ASK_RUN)
