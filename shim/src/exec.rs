@@ -23,6 +23,8 @@ pub enum Signature {
     ListAndArray,
     /// `(fd, argv, envp)`.
     Descriptor,
+    /// `(folder, path, argv, envp, flags)`.
+    InFolder,
     /// `(pid, path, actions, attributes, argv, envp)`.
     Spawn,
     /// `(command, ...)`, which the C library gives to a shell without a call that the shim could see.
@@ -41,7 +43,8 @@ pub fn on(call: &mut Call, real: &Real, signature: Signature) -> Option<usize> {
 fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, scratch: &mut Scratch) {
     let mut reader = Reader::new();
     let path = match signature {
-        Signature::Descriptor => Some(descriptor_path(call.args[0] as u32, event, scratch)),
+        Signature::Descriptor => Some(path_at(call.args[0] as i32, b"", event, scratch)),
+        Signature::InFolder => reader.string(call.args[1]).map(|path| path_at(call.args[0] as i32, path, event, scratch)),
         Signature::Spawn => reader.string(call.args[1]),
         Signature::Shell => reader.string(call.args[0]).and(Some(b"/bin/sh".as_slice())),
         _ => reader.string(call.args[0]),
@@ -56,6 +59,7 @@ fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, s
     let arguments: &mut dyn Iterator<Item = usize> = match signature {
         Signature::List | Signature::ListAndArray => &mut listed(call),
         Signature::Spawn => &mut memory::pointers(call.args[4]),
+        Signature::InFolder => &mut memory::pointers(call.args[2]),
         Signature::Shell => &mut shell.into_iter(),
         _ => &mut memory::pointers(call.args[1]),
     };
@@ -76,20 +80,27 @@ fn variables(signature: Signature, call: &Call) -> Variables {
     match signature {
         Signature::Array | Signature::List | Signature::Shell => Variables::current(),
         Signature::Arrays | Signature::Descriptor => Variables(call.args[2]),
+        Signature::InFolder => Variables(call.args[3]),
         Signature::Spawn => Variables(call.args[5]),
         // SAFETY: `execle` takes one more argument after the null pointer.
         Signature::ListAndArray => Variables(unsafe { call.variadic(listed(call).count() + 2) }),
     }
 }
 
-/// Leaves `buffer` empty.
-fn descriptor_path<'a>(descriptor: u32, buffer: &mut Text, scratch: &'a mut Scratch) -> &'a [u8] {
+/// `path` from the folder that is open as `descriptor`; if `path` is empty, that file itself. Leaves `buffer` empty.
+#[inline(never)]
+fn path_at<'a>(descriptor: i32, path: &'a [u8], buffer: &mut Text, scratch: &'a mut Scratch) -> &'a [u8] {
+    let Some(descriptor) = u64::try_from(descriptor).ok().filter(|_| !path.starts_with(b"/")) else { return path };
     buffer.extend(b"/proc/self/fd/");
-    buffer.digits(descriptor.into());
+    buffer.digits(descriptor);
     buffer.push(0);
     let target = scratch.link_target(CStr::from_bytes_until_nul(buffer).unwrap_or_default());
     buffer.clear();
-    target.to_bytes()
+    buffer.extend(target.to_bytes());
+    buffer.extend(if path.is_empty() { b"" } else { b"/" });
+    let joined = scratch.joined(buffer, path);
+    buffer.clear();
+    joined.to_bytes()
 }
 
 #[inline(never)]

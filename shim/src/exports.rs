@@ -27,6 +27,7 @@ macro_rules! label {
 
 /// Which of the shim's own versions a hook has.
 macro_rules! own_labels {
+    ($name:literal, none) => { "" };
     ($name:literal, plain) => {
         label!($name)
     };
@@ -77,6 +78,8 @@ exports! {
     EXECLP: "execlp" both [glibc!("2.2.5")] => |call, real| exec::on(call, real, Signature::List);
     EXECLE: "execle" both [glibc!("2.2.5")] => |call, real| exec::on(call, real, Signature::ListAndArray);
     FEXECVE: "fexecve" both [glibc!("2.2.5")] => |call, real| exec::on(call, real, Signature::Descriptor);
+    // With no version of the shim's, a C library that lacks it does not seem to have it.
+    EXECVEAT: "execveat" none ["GLIBC_2.34"] => |call, real| exec::on(call, real, Signature::InFolder);
     SPAWN: "posix_spawn" newest [glibc!("2.15")] => on_spawn;
     SPAWNP: "posix_spawnp" newest [glibc!("2.15")] => on_spawn;
     #[cfg(target_arch = "x86_64")]

@@ -51,6 +51,14 @@ unsafe extern "C" fn copy(to: *mut u8, from: *const u8, count: usize) -> *mut u8
 
 unsafe extern "C" fn fill(to: *mut u8, byte: i32, count: usize) -> *mut u8 {
     let mut index = 0;
+    while count - index >= 8 {
+        // SAFETY: the area holds `count` bytes, and the empty assembly only hides the loop from the optimiser.
+        unsafe {
+            to.add(index).cast::<u64>().write_unaligned(u64::from_ne_bytes([byte as u8; 8]));
+            core::arch::asm!("", options(nostack, preserves_flags));
+        }
+        index += 8;
+    }
     while index < count {
         // SAFETY: the area holds `count` bytes.
         unsafe { to.add(index).write_volatile(byte as u8) };
@@ -60,7 +68,12 @@ unsafe extern "C" fn fill(to: *mut u8, byte: i32, count: usize) -> *mut u8 {
 }
 
 unsafe extern "C" fn compare(left: *const u8, right: *const u8, count: usize) -> i32 {
+    // SAFETY: both areas hold the word.
+    let word = |area: *const u8, index: usize| unsafe { area.add(index).cast::<u64>().read_unaligned() };
     let mut index = 0;
+    while count - index >= 8 && word(left, index) == word(right, index) {
+        index += 8;
+    }
     while index < count {
         // SAFETY: both areas hold `count` bytes.
         let difference = unsafe { left.add(index).read_volatile() as i32 - right.add(index).read_volatile() as i32 };

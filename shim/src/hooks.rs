@@ -7,7 +7,7 @@ use crate::memory::Reader;
 use crate::real::{self, Real};
 use crate::requests::{self, Action, Recorded};
 use crate::trace::{self, Trace};
-use crate::{fix, identity, imports, link_map};
+use crate::{fix, identity, imports, link_map, log};
 
 /// `dlopen`, or `dlmopen` if there is a `namespace`.
 pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
@@ -26,9 +26,13 @@ pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
         identity::remember();
         trace.requests.end_own(call, &mut trace.log.text);
         trace.check_variables();
-        trace.check_cwd();
         let caller = trace.objects.id_at(call.return_address);
         let action = Action::Open { flags, caller, namespace, by_shim: false };
+        // Asking for the working folder would be half the cost of a reopening. It is asked for if this one loads.
+        let is_relative = name.is_some_and(|name| !name.starts_with(b"/") && name.iter().any(|&byte| byte == b'/'));
+        if is_relative || trace.requests.repeated(action, name).is_none() {
+            trace.check_cwd();
+        }
         let recorded = trace.requests.record(call, action, name, fix::is_on(), &mut trace.log.text);
         if goes_to_wrapper {
             trace.requests.mark_in_wrapper();
@@ -38,7 +42,11 @@ pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
     let redirect = match recorded {
         Some(Recorded::New { seq }) if fix::is_on() => correct(seq, true),
         Some(Recorded::Repeat { redirect }) => redirect,
-        _ => 0,
+        Some(Recorded::New { .. }) => 0,
+        None => {
+            log::note_loss();
+            0
+        }
     };
     if redirect != 0 {
         call.args[name_index] = redirect;

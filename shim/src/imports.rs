@@ -11,6 +11,7 @@ pub struct Imports {
     errno_location: Option<extern "C" fn() -> *mut c_int>,
     getauxval: Option<extern "C" fn(usize) -> usize>,
     glibc_single_threaded: Option<&'static AtomicU8>,
+    glibc_heap_end: Option<&'static AtomicUsize>,
     pub glibc_namespace: Option<&'static Namespace>,
     pub glibc_argv: Option<&'static usize>,
     pub glibc_rendezvous: Option<&'static Rendezvous>,
@@ -26,7 +27,7 @@ core::arch::global_asm!(
     "gpuwhy_imports:",
     concat!(
         ".irp name, __environ, __errno_location, getauxval, ",
-        "__libc_single_threaded, _rtld_global, _dl_argv, _r_debug, _dl_debug_addr",
+        "__libc_single_threaded, __curbrk, _rtld_global, _dl_argv, _r_debug, _dl_debug_addr",
     ),
     ".weak \\name",
     ".quad \\name",
@@ -59,6 +60,11 @@ pub fn is_musl() -> bool {
 /// False when the C library does not say.
 pub fn is_single_threaded() -> bool {
     IMPORTS.glibc_single_threaded.is_some_and(|flag| flag.load(Relaxed) != 0)
+}
+
+/// Where the heap that `brk` grows ends, or 0.
+pub fn heap_end() -> usize {
+    IMPORTS.glibc_heap_end.map_or(0, |end| end.load(Relaxed))
 }
 
 /// The address of the current array of variables, or 0.

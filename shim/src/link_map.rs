@@ -61,17 +61,27 @@ impl Link {
         Self::at(self.fields().next.load(Acquire))
     }
 
-    /// How many entries come after this one, or `None` if it is not as it was. It need not be alive.
-    pub fn count_followers(self, dynamic: usize, at_most: usize) -> Option<usize> {
+    /// How many entries come after this one, or `None` if it is not as it was. Unless `is_alive`, it may have been freed.
+    pub fn count_followers(self, dynamic: usize, at_most: usize, is_alive: bool) -> Option<usize> {
+        // Entries are mostly on the first heap, which lies above the program, and is mapped up to its end.
+        let heap = program().map_or(usize::MAX, Link::dynamic)..imports::heap_end();
         let mut reader = Reader::new();
+        let mut word = |address: usize| {
+            if is_alive || (heap.contains(&address) && address.is_multiple_of(8)) {
+                // SAFETY: the address is in an entry, or in what was one.
+                Some(unsafe { (address as *const usize).read_volatile() })
+            } else {
+                reader.word(address)
+            }
+        };
         let mut entry = self.handle();
-        (reader.word(entry + offset_of!(Fields, dynamic))? == dynamic).then_some(())?;
+        (word(entry + offset_of!(Fields, dynamic))? == dynamic).then_some(())?;
         for count in 0..=at_most {
-            let next = reader.word(entry + offset_of!(Fields, next))?;
+            let next = word(entry + offset_of!(Fields, next))?;
             if next == 0 {
                 return Some(count);
             }
-            (reader.word(next.wrapping_add(offset_of!(Fields, previous)))? == entry).then_some(())?;
+            (word(next.wrapping_add(offset_of!(Fields, previous)))? == entry).then_some(())?;
             entry = next;
         }
         None

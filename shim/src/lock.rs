@@ -1,10 +1,13 @@
-//! A lock that neither `fork` nor a signal handler can leave stuck.
+//! A lock that neither `fork` nor a signal handler can leave anyone waiting for.
+//!
+//! Among threads, signals wait while it is held: a handler that stops its thread or takes the loader's lock would
+//! deadlock with another thread's hook. A thread that is alone has nobody to hold up, and saves those system calls.
 
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
 
-use crate::arch;
 use crate::sys::{self, BlockedSignals};
+use crate::{arch, imports};
 
 const CONTENDED: u32 = 1 << 31;
 
@@ -22,7 +25,7 @@ unsafe impl<T> Sync for Lock<T> {}
 /// What the holder of the lock knows.
 pub struct Held {
     pub pid: u32,
-    pub signals: BlockedSignals,
+    _signals: Option<BlockedSignals>,
     /// A thread of the parent held the lock at `fork`, so the value may be half changed.
     pub interrupted: bool,
 }
@@ -32,7 +35,7 @@ impl<T> Lock<T> {
         Self { word: AtomicU32::new(0), thread: AtomicUsize::new(0), value: UnsafeCell::new(value) }
     }
 
-    /// Returns `None` if this thread holds the lock already, as it does in the handler of a fault.
+    /// Returns `None` if this thread holds the lock already, as it does in the handler of a signal.
     pub fn with<R>(&self, pid: u32, action: impl FnOnce(&mut T, &Held) -> R) -> Option<R> {
         let held = self.hold(pid)?;
         // SAFETY: this thread holds the lock.
@@ -43,8 +46,8 @@ impl<T> Lock<T> {
 
     #[inline(never)]
     fn hold(&self, pid: u32) -> Option<Held> {
-        let signals = BlockedSignals::new();
-        Some(Held { pid, signals, interrupted: self.acquire(pid)? })
+        let _signals = (!imports::is_single_threaded()).then(BlockedSignals::new);
+        Some(Held { pid, _signals, interrupted: self.acquire(pid)? })
     }
 
     #[inline(never)]

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::json::Text;
-use crate::sys::{self, BlockedSignals, Descriptor, PATH_MAX, Scratch};
+use crate::sys::{self, Descriptor, PATH_MAX, Scratch};
 use crate::{mapping, shared};
 
 /// How much may wait for a descriptor or for disk space before the log is given up.
@@ -80,7 +80,7 @@ fn mark_cut(is_cut: bool, scratch: &mut Scratch) {
     if mapping::is_attached() {
         mapping::count_cut(is_cut);
     } else {
-        sys::set_marker(scratch.joined(path(), ".cut"), is_cut);
+        sys::set_marker(scratch.joined(path().to_bytes(), b".cut"), is_cut);
     }
 }
 
@@ -115,6 +115,11 @@ pub fn append(write: &mut dyn FnMut(&mut Text, &mut Scratch)) {
     }
 }
 
+/// Says that an event could not even be made.
+pub fn note_loss() {
+    append(&mut |_, scratch| mark_cut(true, scratch));
+}
+
 #[inline(never)]
 fn append_with(Buffers { event, scratch }: &mut Buffers, write: &mut dyn FnMut(&mut Text, &mut Scratch)) {
     event.clear();
@@ -123,7 +128,7 @@ fn append_with(Buffers { event, scratch }: &mut Buffers, write: &mut dyn FnMut(&
         return;
     }
     let file = if event.overflowed() { None } else { open(false) };
-    let is_written = file.is_some_and(|file| file.write(event, &BlockedSignals::new()) == event.len());
+    let is_written = file.is_some_and(|file| file.write(event) == event.len());
     // A child may outlive its parent's log, which `watch --prune` removes.
     if !is_written && (mapping::is_attached() || sys::file_id(path()).is_some()) {
         mark_cut(true, scratch);
@@ -162,10 +167,10 @@ impl Log {
 
     /// Whatever cannot be written now is kept for the next time, so the log is always a true prefix of the events.
     #[inline(never)]
-    pub fn flush(&mut self, signals: &BlockedSignals, scratch: &mut Scratch) {
+    pub fn flush(&mut self, scratch: &mut Scratch) {
         self.is_given_up |= self.text.overflowed();
         if !self.is_given_up && !self.text.is_empty() {
-            self.write(signals);
+            self.write();
             self.is_given_up = self.text.len() > BACKLOG_LIMIT;
         }
         if self.is_given_up {
@@ -178,13 +183,13 @@ impl Log {
         }
     }
 
-    fn write(&mut self, signals: &BlockedSignals) {
+    fn write(&mut self) {
         if append_to_mapping(&self.text) {
             return self.text.clear();
         }
         let Some(file) = open(!self.has_file) else { return };
         self.has_file = true;
-        let written = file.write(&self.text, signals);
+        let written = file.write(&self.text);
         self.text.remove_first(written);
     }
 }

@@ -16,6 +16,7 @@ pub fn set_lasting(area: Range<usize>) {
     LASTING_END.store(area.end, Relaxed);
 }
 
+#[inline(always)]
 pub fn is_lasting(address: usize) -> bool {
     (LASTING_START.load(Relaxed)..LASTING_END.load(Relaxed)).contains(&address)
 }
@@ -36,6 +37,7 @@ impl Reader {
         Self { good_pages: [address & !(SMALLEST_PAGE - 1), usize::MAX] }
     }
 
+    #[inline(never)]
     pub fn can_read(&mut self, address: usize) -> bool {
         let page = address & !(SMALLEST_PAGE - 1);
         is_lasting(address) || page == self.good_pages[0] || self.ask_about(page)

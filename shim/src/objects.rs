@@ -89,7 +89,7 @@ impl Objects {
             self.listed.last().filter(|_| !self.has_had_namespaces && arrivals[1..].iter().all(Option::is_none))?;
         let length = if imports::is_musl() { limit } else { link_map::length_hint()? };
         let added = length.checked_sub(self.listed.len())?;
-        (last.link.count_followers(last.dynamic, added)? == added).then_some(())?;
+        (last.link.count_followers(last.dynamic, added, last.stage == Stage::Permanent)? == added).then_some(())?;
         if let (0, Some(address)) = (added, initialising) {
             self.listed.iter().rfind(|object| object.holds(address)).filter(|object| object.stage == Stage::Mapped)?;
         }

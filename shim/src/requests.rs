@@ -123,6 +123,17 @@ impl Requests {
         entry.name.and_then(|(start, end)| self.names.get(start..end))
     }
 
+    /// The remembered call that this one would only repeat.
+    #[inline(never)]
+    pub fn repeated(&self, action: Action, name: Option<&[u8]>) -> Option<usize> {
+        let is_same = |entry: &Remembered| entry.action == action && self.name_of(entry) == name;
+        self.remembered.iter().position(|entry| entry.redirect.is_some() && is_same(entry))
+    }
+
+    pub fn is_repeating_open(&self) -> bool {
+        self.running.iter().any(|running| running.is_open && running.repeats.is_some())
+    }
+
     /// Logs or counts a call that is about to run. With `awaits_answer`, nothing repeats it before `set_redirect`.
     #[inline(never)]
     pub fn record(
@@ -134,8 +145,7 @@ impl Requests {
         text: &mut Text,
     ) -> Recorded {
         let tid = identity::tid();
-        let is_same = |entry: &Remembered| entry.action == action && self.name_of(entry) == name;
-        let repeats = self.remembered.iter().position(|entry| entry.redirect.is_some() && is_same(entry));
+        let repeats = self.repeated(action, name);
         let recorded = match repeats {
             Some(index) => {
                 let entry = &mut self.remembered[index];

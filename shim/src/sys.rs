@@ -129,15 +129,16 @@ impl Scratch {
     }
 
     /// Empty if the result would be too long.
-    pub fn joined(&mut self, path: &CStr, suffix: &str) -> &CStr {
-        let length = path.count_bytes();
+    #[inline(never)]
+    pub fn joined(&mut self, path: &[u8], suffix: &[u8]) -> &CStr {
+        let length = path.len();
         if length + suffix.len() >= PATH_MAX {
             return c"";
         }
         let start = self.0.as_mut_ptr().cast::<u8>();
         // SAFETY: both parts and the terminator fit.
         unsafe {
-            start.copy_from_nonoverlapping(path.as_ptr().cast(), length);
+            start.copy_from_nonoverlapping(path.as_ptr(), length);
             start.add(length).copy_from_nonoverlapping(suffix.as_ptr(), suffix.len());
             start.add(length + suffix.len()).write(0);
             self.text(0)
@@ -226,7 +227,8 @@ impl Descriptor {
     }
 
     /// Returns how many bytes were written. Takes back the SIGXFSZ that a file size limit raises.
-    pub fn write(&self, bytes: &[u8], signals: &BlockedSignals) -> usize {
+    pub fn write(&self, bytes: &[u8]) -> usize {
+        let signals = BlockedSignals::new();
         let was_pending = signals.program_awaits(SIGXFSZ);
         // SAFETY: the pointer and the length are those of a slice.
         let result = unsafe { call(number::WRITE, [self.0, input(bytes), bytes.len()]) };

@@ -112,9 +112,9 @@ pub fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
 fn run_in_own_log(action: &mut dyn FnMut(&mut Trace)) {
     let pid = identity::pid();
     if identity::owner() == pid {
-        TRACE.with(pid, |trace, held| {
+        TRACE.with(pid, |trace, _| {
             action(trace);
-            trace.flush(held);
+            trace.flush();
         });
     }
 }
@@ -174,7 +174,7 @@ fn run_with_link_map(init: Option<&Call>, action: &mut dyn FnMut(&mut Trace)) {
     TRACE.with(identity::pid(), |trace, held| {
         trace.catch_up(held, limit, init);
         action(trace);
-        trace.flush(held);
+        trace.flush();
     });
 }
 
@@ -197,8 +197,8 @@ fn count_settled_on_musl() -> usize {
 }
 
 impl Trace {
-    fn flush(&mut self, held: &Held) {
-        self.log.flush(&held.signals, &mut self.scratch);
+    fn flush(&mut self) {
+        self.log.flush(&mut self.scratch);
     }
 
     fn keep_origin(&mut self, startup: &Startup) {
@@ -241,7 +241,7 @@ impl Trace {
         text.begin("ready").end();
 
         self.log.begin(held.pid, now);
-        self.flush(held);
+        self.flush();
         identity::set_owner(held.pid);
     }
 
@@ -255,9 +255,12 @@ impl Trace {
         if initialising.is_some_and(|address| self.objects.is_permanent(address)) {
             return;
         }
-        let text = &mut self.log.text;
         let added = if self.requests.is_closing() { None } else { self.objects.compare_ends(limit, initialising) };
         let changes = added.unwrap_or_else(|| self.objects.compare(limit, initialising));
+        if changes.any() && self.requests.is_repeating_open() {
+            self.check_cwd();
+        }
+        let text = &mut self.log.text;
         if !imports::is_musl() {
             self.requests.end_mapped_in_other_threads(text);
         }
@@ -290,13 +293,14 @@ impl Trace {
         }
     }
 
+    #[inline(never)]
     pub fn check_cwd(&mut self) {
         let Some(cwd) = self.scratch.cwd().map(CStr::to_bytes) else { return };
         let fingerprint = variables::fingerprint(0, cwd);
         if fingerprint != self.cwd {
             self.cwd = fingerprint;
-            self.requests.forget(&mut self.log.text);
             self.log.text.begin("cwd").string("cwd", cwd).end();
+            self.requests.forget(&mut self.log.text);
         }
     }
 }

@@ -45,13 +45,23 @@ impl Variables {
     /// Changes when any variable does, and is cheap: of the strings that `exec` passed, it reads only the address.
     pub fn outline(self) -> u64 {
         let mut reader = Reader::new();
-        memory::pointers(self.0).fold(1, |hash, entry| {
-            if memory::is_lasting(entry) {
+        let mut hash = 1;
+        let mut slot = self.0;
+        // This runs for each variable at each request, so the usual case calls nothing.
+        while memory::is_lasting(slot) || (slot.is_multiple_of(8) && reader.can_read(slot)) {
+            // SAFETY: the word can be read.
+            let entry = unsafe { (slot as *const usize).read_volatile() };
+            if entry == 0 {
+                break;
+            }
+            hash = if memory::is_lasting(entry) {
                 mix(hash, entry as u64)
             } else {
                 fingerprint(hash, reader.string(entry).unwrap_or(&[]))
-            }
-        })
+            };
+            slot += 8;
+        }
+        hash
     }
 
     /// Changes when the recorded variables do.

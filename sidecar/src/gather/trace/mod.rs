@@ -53,8 +53,7 @@ pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
 }
 
 fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Setup>) {
-    replay::traced(root, log, |replay| {
-        let mut load_list = replay.close();
+    let mut load_list = replay::Replay::of(root, log).close();
         let was_orderly = load_list.process.ending == Ending::Orderly;
         let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
         load_list.process.ending = match ending {
@@ -67,7 +66,6 @@ fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Set
             load_list.process.unbound = load_list.linker.unbound_call().map(|failure| *failure);
         }
         setup::finish(root, load_list)
-    })
 }
 
 pub fn is_local(log: &Log) -> bool {

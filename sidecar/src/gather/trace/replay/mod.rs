@@ -70,11 +70,6 @@ struct Pending {
     namespace: i64,
 }
 
-/// Calls `finish` with the state after a log's last event.
-pub fn traced<T>(root: &Root, log: &Log, finish: impl FnOnce(Replay) -> T) -> T {
-    finish(Replay::of(root, log))
-}
-
 impl Replay {
     /// The state after the last event of a log that the shim wrote. Requests that are still open are left so.
     pub fn of(root: &Root, log: &Log) -> Self {
