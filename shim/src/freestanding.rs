@@ -54,7 +54,7 @@ unsafe extern "C" fn fill(to: *mut u8, byte: i32, count: usize) -> *mut u8 {
     while count - index >= 8 {
         // SAFETY: the area holds `count` bytes, and the empty assembly only hides the loop from the optimiser.
         unsafe {
-            to.add(index).cast::<u64>().write_unaligned(u64::from_ne_bytes([byte as u8; 8]));
+            to.add(index).cast::<u64>().write_unaligned(u64::from(byte as u8) * (u64::MAX / 255));
             core::arch::asm!("", options(nostack, preserves_flags));
         }
         index += 8;

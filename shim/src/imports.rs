@@ -45,6 +45,7 @@ pub const AT_PAGESZ: usize = 6;
 pub const AT_BASE: usize = 7;
 pub const AT_SECURE: usize = 23;
 pub const AT_RANDOM: usize = 25;
+pub const AT_EXECFN: usize = 31;
 pub const AT_SYSINFO_EHDR: usize = 33;
 
 /// False until the loader has relocated the shim.

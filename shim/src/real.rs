@@ -37,7 +37,8 @@ pub fn after_shim() -> impl Iterator<Item = Link> {
 
 /// Whether a lookup that passes the shim reaches anything but the C library and its loader.
 pub fn has_neighbours() -> bool {
-    after_shim().any(|link| !is_c_library(link) && !link.image().code().contains(&link_map::loader_address()))
+    let is_loader = |link: Link| link.symbols().soname().is_some_and(|name| name.starts_with(b"ld-linux"));
+    after_shim().any(|link| !is_c_library(link) && !is_loader(link))
 }
 
 /// A function that the shim stands in front of.

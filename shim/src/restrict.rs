@@ -7,6 +7,7 @@ use crate::memory::Reader;
 use crate::real::Real;
 use crate::seccomp::{self, Filter, Instruction};
 use crate::sys::{self, PROT_EXEC, PROT_READ};
+use crate::variables::Variables;
 use crate::{identity, log, mapping, trace};
 
 const PR_SET_SECCOMP: u32 = 22;
@@ -72,7 +73,32 @@ fn before_filter(code: &[Instruction]) {
     const PRIVATE_FIXED_DENYWRITE: usize = 0x812;
     let mapping_code = [1 << 32, 4096, PROT_READ | PROT_EXEC, PRIVATE_FIXED_DENYWRITE, 3, 0];
     record("seccomp", filter.allows(number::MMAP, &mapping_code));
+    if would_harm_next_program(filter) {
+        leave_next_program_untraced();
+    }
     seccomp::adopt(filter);
+}
+
+/// A filter outlives `exec`, and the shim in the new program cannot know it.
+fn would_harm_next_program(filter: &Filter) -> bool {
+    use number::{CLOCK_GETTIME, FCHMOD, FSTATAT, FUTEX, GETCWD, GETPID, GETPPID, GETTID, GETUID, LSEEK, MADVISE};
+    use number::{OPENAT, READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE};
+    const USUAL_CALLS: [usize; 17] = [
+        CLOCK_GETTIME, FCHMOD, FSTATAT, FUTEX, GETCWD, GETPID, GETPPID, GETTID, GETUID, LSEEK, MADVISE, OPENAT,
+        READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE,
+    ];
+    // The third argument of `openat` asks to write.
+    USUAL_CALLS.iter().any(|&number| !filter.is_harmless(number, &[0, 0, 2, 0, 0, 0]))
+}
+
+/// Empties `GPUWHY_DIR`. The shim then makes no system call there, and the report says that the program was not traced.
+fn leave_next_program_untraced() {
+    let Some(folder) = Variables::current().get(b"GPUWHY_DIR") else { return };
+    let address = folder.as_ptr().expose_provenance();
+    if sys::is_writable(address & !(size_of::<u32>() - 1)) {
+        // SAFETY: the byte can be written, and is part of a variable that is the shim's own.
+        unsafe { (address as *mut u8).write_volatile(0) };
+    }
 }
 
 fn lasting_copy(code: &[Instruction]) -> Option<&'static mut Filter> {

@@ -42,7 +42,7 @@ pub fn is_harmless(number: usize, args: &[usize; 6]) -> bool {
     let mut next = LATEST.load(Acquire).cast_const();
     // SAFETY: filters are never freed, and do not change once they are in the list.
     while let Some(filter) = unsafe { next.as_ref() } {
-        if !matches!(filter.action(number, args), ALLOW | LOG | FAIL) {
+        if !filter.is_harmless(number, args) {
             return false;
         }
         next = filter.earlier;
@@ -51,6 +51,10 @@ pub fn is_harmless(number: usize, args: &[usize; 6]) -> bool {
 }
 
 impl Filter {
+    pub fn is_harmless(&self, number: usize, args: &[usize; 6]) -> bool {
+        matches!(self.action(number, args), ALLOW | LOG | FAIL)
+    }
+
     pub fn allows(&self, number: usize, args: &[usize; 6]) -> bool {
         matches!(self.action(number, args), ALLOW | LOG)
     }

@@ -2,7 +2,7 @@
 //!
 //! A hook can run before the C library has set `environ`, or after a constructor has replaced it.
 
-use crate::imports::{self, AT_RANDOM, IMPORTS};
+use crate::imports::{self, AT_EXECFN, AT_RANDOM, IMPORTS};
 use crate::memory::{self, Reader};
 use crate::variables::Variables;
 
@@ -17,15 +17,9 @@ impl Startup {
     pub fn find() -> Option<Self> {
         let random_bytes = imports::auxiliary(AT_RANDOM);
         let argv = IMPORTS.glibc_argv.copied().or_else(|| argv_below(random_bytes))?;
-        let mut reader = Reader::new();
-        // The arrays, the random bytes and the strings all lie at the top of the first stack, in that order.
-        memory::set_lasting(argv..random_bytes);
+        // The arrays, the random bytes, the strings and the program's path lie at the top of the first stack, in that order.
+        memory::set_lasting(argv..random_bytes.max(imports::auxiliary(AT_EXECFN)));
         let envp = argv + WORD * (memory::pointers(argv).count() + 1);
-        let last_string = memory::pointers(envp).last().filter(|&string| string > random_bytes);
-        let is_on_first_stack = |string: &usize| (random_bytes..*string).step_by(4096).all(|at| reader.can_read(at));
-        if let Some(string) = last_string.filter(is_on_first_stack) {
-            memory::set_lasting(argv..string + 1);
-        }
         Some(Self { argv, variables: Variables(envp) })
     }
 
