@@ -44,7 +44,9 @@ fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, s
     let mut reader = Reader::new();
     let path = match signature {
         Signature::Descriptor => Some(path_at(call.args[0] as i32, b"", event, scratch)),
-        Signature::InFolder => reader.string(call.args[1]).map(|path| path_at(call.args[0] as i32, path, event, scratch)),
+        Signature::InFolder => {
+            reader.string(call.args[1]).map(|path| path_at(call.args[0] as i32, path, event, scratch))
+        }
         Signature::Spawn => reader.string(call.args[1]),
         Signature::Shell => reader.string(call.args[0]).and(Some(b"/bin/sh".as_slice())),
         _ => reader.string(call.args[0]),

@@ -27,7 +27,9 @@ macro_rules! label {
 
 /// Which of the shim's own versions a hook has.
 macro_rules! own_labels {
-    ($name:literal, none) => { "" };
+    ($name:literal, none) => {
+        ""
+    };
     ($name:literal, plain) => {
         label!($name)
     };

@@ -7,7 +7,7 @@ use crate::memory::Reader;
 use crate::real::{self, Real};
 use crate::requests::{self, Action, Recorded};
 use crate::trace::{self, Trace};
-use crate::{fix, identity, imports, link_map, log};
+use crate::{fix, identity, imports, link_map, log, mapping};
 
 /// `dlopen`, or `dlmopen` if there is a `namespace`.
 pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
@@ -28,9 +28,9 @@ pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
         trace.check_variables();
         let caller = trace.objects.id_at(call.return_address);
         let action = Action::Open { flags, caller, namespace, by_shim: false };
-        // Asking for the working folder would be half the cost of a reopening. It is asked for if this one loads.
-        let is_relative = name.is_some_and(|name| !name.starts_with(b"/") && name.iter().any(|&byte| byte == b'/'));
-        if is_relative || trace.requests.repeated(action, name).is_none() {
+        // Asking for the working folder is half the cost of a reopening, so under `run` that waits until one loads.
+        let is_relative = name.is_none_or(|name| !name.starts_with(b"/") && name.contains(&b'/'));
+        if is_relative || !mapping::is_attached() || trace.requests.repeated(action, name).is_none() {
             trace.check_cwd();
         }
         let recorded = trace.requests.record(call, action, name, fix::is_on(), &mut trace.log.text);

@@ -84,8 +84,23 @@ fn would_harm_next_program(filter: &Filter) -> bool {
     use number::{CLOCK_GETTIME, FCHMOD, FSTATAT, FUTEX, GETCWD, GETPID, GETPPID, GETTID, GETUID, LSEEK, MADVISE};
     use number::{OPENAT, READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE};
     const USUAL_CALLS: [usize; 17] = [
-        CLOCK_GETTIME, FCHMOD, FSTATAT, FUTEX, GETCWD, GETPID, GETPPID, GETTID, GETUID, LSEEK, MADVISE, OPENAT,
-        READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE,
+        CLOCK_GETTIME,
+        FCHMOD,
+        FSTATAT,
+        FUTEX,
+        GETCWD,
+        GETPID,
+        GETPPID,
+        GETTID,
+        GETUID,
+        LSEEK,
+        MADVISE,
+        OPENAT,
+        READLINKAT,
+        SIGPROCMASK,
+        TGKILL,
+        UNAME,
+        WRITE,
     ];
     // The third argument of `openat` asks to write.
     USUAL_CALLS.iter().any(|&number| !filter.is_harmless(number, &[0, 0, 2, 0, 0, 0]))

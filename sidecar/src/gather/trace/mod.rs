@@ -54,18 +54,18 @@ pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
 
 fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Setup>) {
     let mut load_list = replay::Replay::of(root, log).close();
-        let was_orderly = load_list.process.ending == Ending::Orderly;
-        let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
-        load_list.process.ending = match ending {
-            Some(ending) => ending,
-            None if !was_orderly && is_gone() => Ending::Abrupt,
-            None => load_list.process.ending,
-        };
-        // The loader ends a process with `_exit(127)`.
-        if !was_orderly && matches!(load_list.process.ending, Ending::Abrupt | Ending::Status(127)) {
-            load_list.process.unbound = load_list.linker.unbound_call().map(|failure| *failure);
-        }
-        setup::finish(root, load_list)
+    let was_orderly = load_list.process.ending == Ending::Orderly;
+    let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
+    load_list.process.ending = match ending {
+        Some(ending) => ending,
+        None if !was_orderly && is_gone() => Ending::Abrupt,
+        None => load_list.process.ending,
+    };
+    // The loader ends a process with `_exit(127)`.
+    if !was_orderly && matches!(load_list.process.ending, Ending::Abrupt | Ending::Status(127)) {
+        load_list.process.unbound = load_list.linker.unbound_call().map(|failure| *failure);
+    }
+    setup::finish(root, load_list)
 }
 
 pub fn is_local(log: &Log) -> bool {
