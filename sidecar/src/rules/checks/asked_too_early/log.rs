@@ -16,7 +16,8 @@ pub const MESSAGES: &[Symptom] = &[
         .checked_by(unless_listed),
     sign(NO_CUDA_DEVICES)
         .note(
-            "cuda-gdb listed no GPU, and may have been asked too early or too late: it lists them from the first kernel",
+            "cuda-gdb listed no GPU, and may have been asked too early or too late: it lists them from the \
+            first kernel",
             "ask again: `set cuda break_on_launch application`, `run`, `info cuda devices`; if there is still none, \
             `gpuwhy probe -- PROGRAM` finds the cause",
         )

@@ -30,7 +30,8 @@ pub const MESSAGES: &[Symptom] = &[
     amd("attach-library-missing", &["Proxy queues for attachment are enabled, but"])
         .error(
             "ROCP_TOOL_ATTACH is set, and librocprofiler-sdk-attach.so did not load",
-            "install the ROCprofiler SDK of the runtime's release; `gpuwhy run -- PROGRAM` says where it was looked for",
+            "install the ROCprofiler SDK of the runtime's release; `gpuwhy run -- PROGRAM` says where it was \
+            looked for",
         ),
     nvidia("sanitizer-library-missing", &["Unable to find injection library"])
         .error(

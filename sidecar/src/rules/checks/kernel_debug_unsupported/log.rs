@@ -27,7 +27,10 @@ pub const MESSAGES: &[Symptom] = &[
         )
         .or_caused_by(&[Code::DeviceMissing, Code::DeviceAccessDenied, Code::DebuggerVersionMismatch]),
     amd("debug-refused", &["enable_debug failed"])
-        .error("the kernel refused to debug this process", "`gpuwhy doctor` checks the GPUs and the driver's parameters")
+        .error(
+            "the kernel refused to debug this process",
+            "`gpuwhy doctor` checks the GPUs and the driver's parameters",
+        )
         .usually(&[
             "a GPU is older than gfx9",
             "amdgpu was loaded with sched_policy=2",

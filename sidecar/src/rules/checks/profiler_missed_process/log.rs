@@ -38,7 +38,10 @@ pub const MESSAGES: &[Symptom] = &[
         ),
     nvidia("kernel-not-profiled", &["Failed to prepare kernel for profiling", "==ERROR== Unknown Error on device"])
         .error("Nsight Compute saw a kernel, and could not profile it", "`gpuwhy run -- ncu PROGRAM` looks for a cause")
-        .usually(&["this Nsight Compute does not fit the driver", "access to the counters is off, as by default on WSL"])
+        .usually(&[
+            "this Nsight Compute does not fit the driver",
+            "access to the counters is off, as by default on WSL",
+        ])
         .or_caused_by(CAUSES),
     nvidia("no-kernels", &["No kernels were profiled"])
         .warning("Nsight Compute recorded no kernel", "`gpuwhy run -- ncu … PROGRAM` tells the causes apart")
@@ -57,7 +60,7 @@ pub const MESSAGES: &[Symptom] = &[
             "`gpuwhy run -- compute-sanitizer PROGRAM` tells the causes apart",
         )
         .usually(&[
-            "the program ended before it used CUDA, or could not start it",
+            "the program ended before it used CUDA, or could not start it, as with no driver or only a stub",
             "CUDA is used in a child or worker process that was not followed; use --target-processes all",
             CLEARED,
             SECOND_COPY,

@@ -23,7 +23,9 @@ const CAUSES: &[Code] = &[
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[
-    nvidia("fabric-not-ready", &["system not yet initialized", "CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady"])
+    nvidia("fabric-not-ready", &[
+        "system not yet initialized", "CUDA_ERROR_SYSTEM_NOT_READY", "cudaErrorSystemNotReady",
+    ])
         .or_status(CUDA_CALLS, &[802])
         .error(
             "CUDA did not start: the system is not ready (error 802)",
