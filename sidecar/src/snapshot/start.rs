@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, LoadId};
+use super::{Basis, Env, LoadId, NOT_RECORDED, Process, ProcessId, Snapshot};
 use crate::vendors::Vendor;
 
 /// One `cuInit` or `hsa_init` that started a runtime. One that failed and was tried again counts once.
@@ -59,5 +59,91 @@ pub enum Answer {
     /// With the status of `cuInit` or `hsa_init`, and the library's own words for it.
     Refused { status: i32, words: Option<String> },
     /// It crashed, hung or did not load.
-    None(String),
+    Silent(String),
+}
+
+/// How far a process got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum GpuUse {
+    /// It loaded no runtime.
+    Unused,
+    /// It loaded a runtime, and never started it.
+    Loaded,
+    Unknown,
+    /// It started a runtime, which got no GPU.
+    Failed,
+    Held,
+}
+
+impl Process {
+    pub fn starts_of(&self, vendor: Vendor) -> impl DoubleEndedIterator<Item = &RuntimeStart> {
+        self.starts.iter().flatten().filter(move |start| start.vendor == vendor)
+    }
+
+    /// The furthest that it got with any vendor.
+    pub fn gpu_use(&self) -> GpuUse {
+        Vendor::ALL.into_iter().map(|vendor| self.gpu_use_of(vendor)).fold(GpuUse::Unused, GpuUse::max)
+    }
+
+    pub fn gpu_use_of(&self, vendor: Vendor) -> GpuUse {
+        if self.why_hidden().is_some() {
+            return GpuUse::Unknown;
+        }
+        if !self.runtimes().any(|family| family.vendor() == vendor) {
+            return GpuUse::Unused;
+        }
+        let is_measured = self.circumstances.unmeasured.is_none();
+        if let Some(holds) = &self.circumstances.holds {
+            return if is_measured && holds.contains(&vendor) { GpuUse::Held } else { GpuUse::Unknown };
+        }
+        if self.starts.is_none() {
+            let may_have_started = self.basis != Basis::Traced || self.copies_of(vendor.runtime()).next().is_some();
+            return if may_have_started { GpuUse::Unknown } else { GpuUse::Loaded };
+        }
+        match self.deciding_start(vendor).map(|start| start.result) {
+            None => GpuUse::Loaded,
+            Some(StartResult::Held) if is_measured => GpuUse::Held,
+            Some(StartResult::Failed) if is_measured => GpuUse::Failed,
+            Some(_) => GpuUse::Unknown,
+        }
+    }
+
+    /// The last start, unless that failed beside another copy which has a GPU.
+    pub fn deciding_start(&self, vendor: Vendor) -> Option<&RuntimeStart> {
+        let last = self.starts_of(vendor).next_back()?;
+        let is_still_there = |start: &RuntimeStart| self.load(start.copy).is_some_and(|it| it.unloaded_after.is_none());
+        let mut others = self.starts_of(vendor).filter(|start| start.copy != last.copy && is_still_there(start));
+        others.find(|start| start.result == StartResult::Held).or(Some(last))
+    }
+
+    /// Whether a start may still be under way, in a place where its result would show.
+    pub fn is_starting(&self) -> bool {
+        let mut starts = self.starts.iter().flatten();
+        self.circumstances.unmeasured.is_none() && starts.any(|start| start.result == StartResult::Unfinished)
+    }
+
+    /// Why its `gpu_use` may be unknown.
+    pub fn why_start_is_unseen(&self) -> Option<&str> {
+        if let Some(why) = self.why_hidden().or(self.circumstances.unmeasured.as_deref()) {
+            return Some(why);
+        }
+        match self.basis {
+            Basis::Traced if self.starts.is_some() => None,
+            Basis::Traced => Some(NOT_RECORDED),
+            Basis::Predicted => Some("the program ended before it could be traced"),
+            Basis::LinkMap | Basis::Maps => Some("only a trace shows a start that failed; use gpuwhy run"),
+        }
+    }
+}
+
+impl Snapshot {
+    /// The user's processes that were seen to get one of the vendor's GPUs.
+    pub fn holders(&self, vendor: Vendor) -> impl Iterator<Item = (ProcessId, &Process)> {
+        self.numbered_programs().filter(move |(_, process)| process.gpu_use_of(vendor) == GpuUse::Held)
+    }
+
+    pub fn has_holder(&self) -> bool {
+        self.programs().any(|process| process.gpu_use() == GpuUse::Held)
+    }
 }

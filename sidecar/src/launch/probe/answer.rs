@@ -24,10 +24,10 @@ const R_DEBUG_ADDRESS: u64 = 0x1000;
 
 static R_VERSION_ON_TRIAL: AtomicU32 = AtomicU32::new(0);
 
-struct Library(*mut c_void);
+pub struct Library(*mut c_void);
 
 impl Library {
-    fn open(path: &str) -> Result<Self> {
+    pub fn open(path: &str) -> Result<Self> {
         let path = CString::new(text::to_bytes(path))?;
         // SAFETY: the path is a C string, and this process exists only to run the library's code.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY) };
@@ -38,7 +38,7 @@ impl Library {
 
     /// # Safety
     /// `T` is the type of a pointer to that symbol.
-    unsafe fn symbol<T>(&self, name: &str) -> Result<T> {
+    pub unsafe fn symbol<T>(&self, name: &str) -> Result<T> {
         // SAFETY: the handle is open, and the name is a C string.
         let address = unsafe { libc::dlsym(self.0, CString::new(name)?.as_ptr()) };
         ensure!(!address.is_null(), "it has no {name}");

@@ -90,7 +90,7 @@ fn or_gap<T>(answer: Result<T>, file: &File, gaps: &mut Vec<String>) -> Result<O
 }
 
 /// Runs `gpuwhy ask-dbgapi`. The answer is its last line of JSON, among whatever the library prints.
-fn ask<T: DeserializeOwned>(machine: &Machine, file: &File, prepare: impl FnOnce(&mut Command)) -> Result<T> {
+pub fn ask<T: DeserializeOwned>(machine: &Machine, file: &File, prepare: impl FnOnce(&mut Command)) -> Result<T> {
     let is_here = machine.local.library(&file.real_path).is_ok_and(|library| library.file.is_same(file));
     ensure!(is_here, "it is not a file of this machine, and nothing under --root is run");
     let mut command = Command::new(std::env::current_exe()?);
