@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::gather::Machine;
 use crate::launch::supervised::{self, End, Interrupted};
 use crate::loader::Files;
-use crate::snapshot::{Dbgapi, File, Host, Snapshot};
+use crate::snapshot::{Dbgapi, Debugger, File, Host, Snapshot};
 use crate::text;
 use crate::vendors::Vendor;
 
@@ -35,9 +35,12 @@ pub fn where_tables_end(machine: &Machine, snapshot: &mut Snapshot) {
 /// Asks dbgapi, and each runtime whose file does not tell. A library that does not answer becomes a gap.
 pub fn everything(machine: &Machine, snapshot: &mut Snapshot) -> Result<(), Interrupted> {
     let debugger = snapshot.debuggers.iter_mut().find(|debugger| debugger.vendor == Vendor::Amd);
-    if let Some(dbgapi) = debugger.and_then(|debugger| debugger.dbgapi.as_mut()) {
+    if let Some(Debugger { dbgapi: Some(dbgapi), version, .. }) = debugger {
         let answer = ask(machine, &dbgapi.found.file, |_| {});
         dbgapi.answer = or_gap(answer, &dbgapi.found.file, &mut snapshot.gaps)?;
+        if let (None, Some(answer)) = (&version, &dbgapi.answer) {
+            *version = Some(format!("dbgapi {}", answer.version));
+        }
     }
     runtimes(machine, snapshot)
 }
