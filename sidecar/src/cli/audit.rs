@@ -1,30 +1,43 @@
+use std::io::Read;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::options::{RootedOptions, any_text};
 use super::output::{Output, Stream};
 use crate::formats::archive::Limits;
+use crate::formats::compression::Unpacked;
+use crate::formats::source::LARGEST_READ;
+use crate::fs::disk;
 use crate::gather::audit::{self, Job};
 use crate::report::Verdict;
+use crate::report::audit::Baseline;
+use crate::text;
 
 /// Judge packages, folders and ELF files without running them
 #[derive(Args)]
 pub struct Audit {
-    /// ELF files, staging folders, .apk, .deb, .whl, .conda or tarballs, judged as installed together (on --root, if
-    /// given); also APKINDEX files and recordings [default: all of --root]
+    /// ELF files, folders, .apk, .deb, .rpm, .whl, .conda, tarballs or an image, judged as installed together (on
+    /// --root, if given); also package indexes and recordings; - is standard input [default: all of --root]
     #[arg(value_name = "PATH", required_unless_present = "root")]
     #[arg(value_parser = any_text(), value_hint = ValueHint::AnyPath)]
     paths: Vec<String>,
     /// Dependencies to count as declared, as in "so:libhsa-runtime64.so.1 rocm-comgr"
     #[arg(long, value_name = "LIST")]
     depends: Vec<String>,
-    /// Exit with 1 for a warning too
+    /// Exit with 1 for a warning too, and if a part of an input was not read
     #[arg(long)]
     strict: bool,
+    /// Leave out the findings that are in this earlier report, made with --format json
+    #[arg(long, value_name = "REPORT", value_parser = any_text(), value_hint = ValueHint::FilePath)]
+    baseline: Option<String>,
+    /// Fail unless the packages with device code have it for these GPUs, as in gfx90a,sm_90
+    #[arg(long, value_name = "TARGETS", value_delimiter = ',', value_parser = target)]
+    require_target: Vec<String>,
     /// Refuse an archive with more entries
     #[arg(long, value_name = "N", default_value_t = 500_000)]
     max_entries: u64,
@@ -38,18 +51,47 @@ pub struct Audit {
 impl Audit {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
         let machine = self.options.machine()?;
-        let mut output = Output::open(&self.options.common, Stream::Output, &self.paths, verbose)?;
+        let mut pipeline = self.options.common.pipeline();
+        if let Some(path) = &self.baseline {
+            let baseline = read_baseline(path).with_context(|| format!("cannot use {path} as a baseline"))?;
+            pipeline.filter.baseline = Some(Arc::new(move |snapshot, judged| baseline.holds(snapshot, judged)));
+        }
+        let inputs: Vec<_> = self.paths.iter().chain(&self.baseline).cloned().collect();
+        let mut output = Output::open(&self.options.common, Stream::Output, &inputs, verbose)?;
         let job = Job {
             paths: &self.paths,
             root: self.options.root.as_deref(),
             depends: &self.depends,
+            required_targets: &self.require_target,
             limits: Limits { entries: self.max_entries, bytes: self.max_size },
             progress: progress_bar()?,
         };
         let snapshot = audit::snapshot(job, &machine)?;
-        let report = self.options.common.pipeline().stored(&snapshot)?;
+        let report = pipeline.stored(&snapshot)?;
         let status = output.report(&report)?;
-        Ok(if self.strict && report.verdict == Verdict::Warning { ExitCode::FAILURE } else { status })
+        let is_below_strict = report.verdict == Verdict::Warning || !snapshot.lost.is_empty();
+        Ok(if self.strict && is_below_strict { ExitCode::FAILURE } else { status })
+    }
+}
+
+fn read_baseline(path: &str) -> Result<Baseline> {
+    let (file, _) = disk::open_regular(&text::to_path(path))?;
+    let mut json = Vec::new();
+    Unpacked::of(file)?.take(LARGEST_READ).read_to_end(&mut json)?;
+    Baseline::parse(&json).context("it is not a report of `gpuwhy audit --format json`")
+}
+
+/// Features, as in `gfx90a:xnack-` and `sm_90a`, are not told apart.
+fn target(text: &str) -> Result<String, String> {
+    let name = text.trim().split(':').next().unwrap_or_default().to_lowercase();
+    let has_number_after =
+        |prefix| name.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(char::is_numeric));
+    if has_number_after("gfx") {
+        Ok(name)
+    } else if has_number_after("sm_") || has_number_after("compute_") {
+        Ok(name.trim_end_matches(['a', 'f']).to_owned())
+    } else {
+        Err("expected a target such as gfx90a, sm_90 or compute_90".to_owned())
     }
 }
 

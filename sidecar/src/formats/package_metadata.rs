@@ -1,8 +1,13 @@
 //! What packages say about themselves: their names, what they depend on, and what they provide.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 
+use super::archive::rpm_header::{Header, Tag};
 use crate::snapshot::package::{Format, Package};
+
+const RPM_WORDS: [&str; 10] = ["and", "or", "if", "else", "with", "without", "unless", "rpmlib", "rtld", "config"];
 
 /// An `.apk`'s `.PKGINFO`.
 pub fn apk(text: &str) -> Option<Package> {
@@ -19,16 +24,50 @@ pub fn apk_index(text: &str) -> Vec<Package> {
     text.split("\n\n").filter_map(one).collect()
 }
 
-/// A `.deb`'s `control`, or dpkg's `status`. For a library that is opened at run time, Debian's weaker relations count.
+/// A `.deb`'s `control`, dpkg's `status`, or apt's `Packages`.
 pub fn deb(text: &str) -> Vec<Package> {
-    let one = |stanza: &str| {
-        let list = |key| field(stanza, key).unwrap_or_default().split([',', '|']);
-        let without_arch = |entry| str::split(entry, ':').next().unwrap_or(entry);
-        let depends = ["Pre-Depends", "Depends", "Recommends", "Suggests"].into_iter().flat_map(list).map(without_arch);
-        let is_there = field(stanza, "Status").is_none_or(|status| status.ends_with(" installed"));
-        Some(package(Format::Deb, field(stanza, "Package").filter(|_| is_there)?, depends, list("Provides")))
+    text.split("\n\n").filter_map(deb_stanza).collect()
+}
+
+fn deb_stanza(stanza: &str) -> Option<Package> {
+    if field(stanza, "Status").is_some_and(|status| !status.ends_with(" installed")) {
+        return None;
+    }
+    let list = |key| field(stanza, key).unwrap_or_default().split([',', '|']);
+    let without_arch = |entry| str::split(entry, ':').next().unwrap_or(entry);
+    let names = |keys: [&'static str; 2]| keys.into_iter().flat_map(list).map(without_arch);
+    let package = package(Format::Deb, field(stanza, "Package")?, names(["Pre-Depends", "Depends"]), list("Provides"));
+    Some(with_optional(package, names(["Recommends", "Suggests"]).filter_map(related_name).collect()))
+}
+
+/// An RPM's main header.
+pub fn rpm(header: &[u8]) -> Option<Package> {
+    let header = Header::parse(header)?;
+    let names = |tag| -> Vec<String> { header.strings(tag).iter().flat_map(|it| names_in_rpm_relation(it)).collect() };
+    let package = Package {
+        name: header.strings(Tag::Name).pop()?,
+        format: Format::Rpm,
+        depends: Some(names(Tag::RequireNames)),
+        provides: names(Tag::ProvideNames),
+        ..Package::default()
     };
-    text.split("\n\n").filter_map(one).collect()
+    Some(with_optional(package, [names(Tag::RecommendNames), names(Tag::SuggestNames)].concat()))
+}
+
+/// One name, or several for a relation such as `(a or b)`. What rpm asks of itself, and files, are left out.
+fn names_in_rpm_relation(relation: &str) -> Vec<String> {
+    let words = relation.split_whitespace().map(|word| word.trim_start_matches('(').trim_end_matches(')'));
+    let names = words.filter(|word| word.starts_with(char::is_alphabetic)).filter_map(related_name);
+    names.filter(|name| !RPM_WORDS.contains(&name.as_str())).collect()
+}
+
+/// For a library that is opened at run time, the weaker relations count too.
+fn with_optional(mut package: Package, mut optional: Vec<String>) -> Package {
+    let depends = package.depends.get_or_insert_default();
+    let required: HashSet<_> = depends.iter().collect();
+    optional.retain(|name| !required.contains(name));
+    depends.extend_from_slice(&optional);
+    Package { optional, ..package }
 }
 
 /// A wheel's `METADATA`.
@@ -51,9 +90,11 @@ pub fn conda(text: &str) -> Option<Package> {
 }
 
 /// The name in a relation such as `libfoo1 (>= 2)`, `so:libfoo.so.1=1.5` or `foo[bar]>=2`. A conflict has none.
+/// rpm's `libfoo.so.1()(64bit)` is spelt as apk spells it.
 pub fn related_name(relation: &str) -> Option<String> {
     let name = relation.trim().split(|c: char| c.is_whitespace() || "<>=~!([;@".contains(c)).next()?;
-    (!name.is_empty()).then(|| name.to_owned())
+    let is_soname = name.contains(".so") && !name.contains([':', '/']);
+    (!name.is_empty()).then(|| if is_soname { format!("so:{name}") } else { name.to_owned() })
 }
 
 fn package<'a>(
@@ -73,8 +114,8 @@ fn package<'a>(
 
 /// The value of `key:`, with the indented lines that continue it.
 fn field<'a>(stanza: &'a str, key: &str) -> Option<&'a str> {
-    let line_starts = std::iter::once(0).chain(stanza.match_indices('\n').map(|(at, _)| at + 1));
-    let rest = line_starts.into_iter().find_map(|at| stanza[at..].strip_prefix(key)?.strip_prefix(':'))?;
+    let mut line_starts = std::iter::once(0).chain(stanza.match_indices('\n').map(|(at, _)| at + 1));
+    let rest = line_starts.find_map(|at| stanza[at..].strip_prefix(key)?.strip_prefix(':'))?;
     let end = rest.match_indices('\n').map(|(at, _)| at).find(|at| !rest[at + 1..].starts_with([' ', '\t']));
     Some(rest[..end.unwrap_or(rest.len())].trim())
 }
@@ -83,7 +124,7 @@ fn field<'a>(stanza: &'a str, key: &str) -> Option<&'a str> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
+    use super::{Package, apk, apk_index, conda, deb, names_in_rpm_relation, wheel};
 
     const PKGINFO: &str = "# Generated\npkgname = app\ndepend = so:libz.so.1\ndepend = rocr>=6\ndepend = !old\n";
     const INDEX: &str = "C:Q1x\nP:app\nD:so:libz.so.1 rocr=6-r0 !old\np:cmd:app=1\n\nP:rocr\np:so:libhsa.so.1=1.5\n\n";
@@ -104,6 +145,13 @@ mod tests {
         assert_eq!(deb(STATUS).iter().map(depends).collect::<Vec<_>>(), ["libc6 a b c"]);
         assert_eq!(depends(&wheel(METADATA).unwrap()), "a-b");
         assert_eq!(depends(&conda(CONDA).unwrap()), "rocr-runtime __glibc");
+    }
+
+    #[test]
+    fn an_rpm_names_a_library_as_an_apk_does() {
+        assert_eq!(names_in_rpm_relation("libhsa.so.1(ROCR_1)(64bit)"), ["so:libhsa.so.1"]);
+        assert_eq!(names_in_rpm_relation("(rocr >= 6.0 or hsa-rocr(x86-64))"), ["rocr", "hsa-rocr"]);
+        assert!(names_in_rpm_relation("rpmlib(FileDigests)").is_empty() && names_in_rpm_relation("/bin/sh").is_empty());
     }
 
     proptest! {

@@ -27,6 +27,11 @@ pub trait Source {
         0
     }
 
+    /// Whether `range` is really there. An excerpt reads as zeros where it is not.
+    fn holds(&self, range: Range<u64>) -> bool {
+        range.end <= self.size()
+    }
+
     fn read(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
         if offset.checked_add(length).is_none_or(|end| end > self.size()) {
             return Err(io::ErrorKind::UnexpectedEof.into());
@@ -97,6 +102,27 @@ impl Source for Window<'_> {
     }
 }
 
+/// A source, read from start to end.
+pub struct Sequential<'a> {
+    source: &'a dyn Source,
+    position: u64,
+}
+
+impl<'a> Sequential<'a> {
+    pub fn new(source: &'a dyn Source) -> Self {
+        Self { source, position: 0 }
+    }
+}
+
+impl io::Read for Sequential<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = (self.source.size() - self.position).min(buffer.len() as u64);
+        self.source.read_into(self.position, &mut buffer[..length as usize])?;
+        self.position += length;
+        Ok(length as usize)
+    }
+}
+
 /// Calls `visit` with the bytes before each `needle` in `range` and the bytes from it on, until it answers.
 pub fn scan<T>(
     source: &dyn Source,
@@ -104,14 +130,25 @@ pub fn scan<T>(
     needle: &[u8],
     mut visit: impl FnMut(&[u8], &[u8]) -> Option<T>,
 ) -> Option<T> {
+    scan_with_offsets(source, range, needle, |_, before, rest| visit(before, rest))
+}
+
+/// Like [`scan`], and `visit` gets the offset of the match first.
+pub fn scan_with_offsets<T>(
+    source: &dyn Source,
+    range: Range<u64>,
+    needle: &[u8],
+    mut visit: impl FnMut(u64, &[u8], &[u8]) -> Option<T>,
+) -> Option<T> {
     let finder = memmem::Finder::new(needle);
     for start in (range.start..range.end.min(source.size())).step_by(SCAN_CHUNK as usize) {
         let lead = start.min(SCAN_CONTEXT);
         let own = lead..lead + SCAN_CHUNK.min(range.end - start);
         let bytes = source.read_up_to(start - lead, own.end + SCAN_CONTEXT).ok()?;
-        let mut matches = finder.find_iter(&bytes).filter(|at| own.contains(&(*at as u64)));
-        if let Some(answer) = matches.find_map(|at| visit(&bytes[..at], &bytes[at..])) {
-            return Some(answer);
+        for at in finder.find_iter(&bytes).filter(|at| own.contains(&(*at as u64))) {
+            if let Some(answer) = visit(start - lead + at as u64, &bytes[..at], &bytes[at..]) {
+                return Some(answer);
+            }
         }
     }
     None

@@ -1,8 +1,32 @@
 //! What a person reads of an audit, apart from its findings.
 
 use super::Block;
-use crate::report::audit::Audit;
+use crate::report::audit::{Audit, Package};
+use crate::text::count;
 
-pub fn blocks(_audit: &Audit, _verbose: bool) -> Vec<Block> {
-    Vec::new()
+const MOST_NAMES: usize = 3;
+
+/// The GPU targets. Packages that have the same ones share a line.
+pub fn blocks(audit: &Audit, verbose: bool) -> Vec<Block> {
+    let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+    for package in audit.packages.iter().filter(|package| !package.targets.is_empty() || !package.targets_complete) {
+        let targets = targets(package);
+        match groups.iter_mut().find(|(known, _)| *known == targets) {
+            Some((_, names)) => names.push(&package.name),
+            None => groups.push((targets, vec![&package.name])),
+        }
+    }
+    let mut lines = Vec::new();
+    for (targets, names) in groups {
+        let shown = if verbose || names.len() <= MOST_NAMES + 1 { names.len() } else { MOST_NAMES };
+        let rest = names.len() - shown;
+        let more = if rest == 0 { String::new() } else { format!(" and {}", count(rest, "other")) };
+        lines.push(format!("GPU targets of {}{more}: {targets}", names[..shown].join(", ")));
+    }
+    vec![Block::Lines(lines)]
+}
+
+fn targets(package: &Package) -> String {
+    let unknown = (!package.targets_complete).then_some("some that could not be told");
+    package.targets.iter().map(String::as_str).chain(unknown).collect::<Vec<_>>().join(", ")
 }

@@ -1,5 +1,7 @@
 //! The code that files carry for a GPU, and what a debugger needs in order to show it.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,10 +24,38 @@ pub struct Carrier {
     pub is_packaged: bool,
     /// The distinct kinds of image in it.
     pub images: Vec<Image>,
+    /// `None` in recordings that do not say.
+    pub targets: Option<Targets>,
     /// The files that its line tables name.
     pub sources: Vec<SourceFile>,
     /// Why some of its device code was not read; it completes a sentence that begins with the path.
     pub unread: Option<String>,
+}
+
+/// The targets of all images, including those that were not opened.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Targets {
+    pub names: BTreeSet<String>,
+    /// Otherwise there is code whose target could not be told.
+    pub is_complete: bool,
+}
+
+impl Targets {
+    pub fn of_all(carriers: &[&Carrier]) -> Self {
+        let mut all = Self { names: BTreeSet::new(), is_complete: true };
+        for targets in carriers.iter().map(|carrier| carrier.targets.as_ref()) {
+            all.names.extend(targets.iter().flat_map(|targets| targets.names.iter().cloned()));
+            all.is_complete &= targets.is_some_and(|targets| targets.is_complete);
+        }
+        all
+    }
+
+    /// In the order of their numbers: gfx803, gfx90a, gfx1030.
+    pub fn in_order(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.names.iter().map(String::as_str).collect();
+        names.sort_by_key(|name| (name.split(char::is_numeric).next(), name.len()));
+        names
+    }
 }
 
 /// Kernels compiled for one target.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dbgapi, File, Found, Lookup};
+use super::device_code::{Carrier, DeviceCode};
+use super::{Dbgapi, Failure, File, Found, Lookup};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -18,14 +19,22 @@ pub struct Packages {
     pub has_subjects: bool,
     /// The tree has its own loader, so what it lacks is really missing.
     pub is_whole_system: bool,
+    /// A root file system or an image was named. Packages that merely include a loader may still lack dependencies.
+    pub has_root: bool,
     pub requests: Vec<Request>,
     pub broken_links: Vec<BrokenLink>,
     pub splits: Vec<Split>,
-    pub obstacles: Vec<Obstacle>,
+    #[serde(rename = "obstacles")]
+    pub load_faults: Vec<LoadFault>,
+    pub unmet_needs: Vec<UnmetNeed>,
+    /// Why some dependencies were not followed to the end, as sentences.
+    pub unfollowed: Vec<String>,
     /// The stubs that any program gets when it asks for their names.
     pub exposed_stubs: Vec<Found>,
     pub hsa_runtimes: Vec<File>,
     pub dbgapis: Vec<Dbgapi>,
+    /// What `--require-target` names.
+    pub required_targets: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +46,8 @@ pub struct Package {
     pub standing: Standing,
     /// `None` where there is no metadata to say.
     pub depends: Option<Vec<String>>,
+    /// Those of `depends` that are only recommended or suggested.
+    pub optional: Vec<String>,
     pub provides: Vec<String>,
 }
 
@@ -50,6 +61,7 @@ pub enum Format {
     Deb,
     Wheel,
     Conda,
+    Rpm,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,10 +75,11 @@ pub enum Standing {
     Listed,
 }
 
-/// One file's wish for a GPU library, or for a library that its note requires.
+/// One file's request for a GPU library, or for a library that its note requires.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub caller: String,
+    /// If no file is found for it, it may be a format such as `libcuda.so.%d`.
     pub name: String,
     pub source: RequestSource,
     /// The other names that the caller tries for the same library.
@@ -84,8 +97,10 @@ pub enum RequestSource {
     Needed,
     Recording,
     Note(Priority),
-    /// The file imports `dlopen` and holds the name.
+    /// The file imports `dlopen`, or a function that wraps it, and holds the name.
     String,
+    /// The file is Python or Julia source that opens libraries, and holds the name.
+    Script,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -142,9 +157,9 @@ pub struct Split {
 
 /// Something in a file that makes a loader refuse it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Obstacle {
+pub struct LoadFault {
     pub file: File,
-    pub kind: ObstacleKind,
+    pub kind: LoadFaultKind,
     /// An audited file that opens it at run time, directly or through what it opens.
     pub opened_by: Option<String>,
     /// An audited program that has it from the start.
@@ -153,7 +168,7 @@ pub struct Obstacle {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum ObstacleKind {
+pub enum LoadFaultKind {
     /// `defect` completes a sentence that begins with the path.
     Damaged {
         defect: String,
@@ -165,6 +180,23 @@ pub enum ObstacleKind {
         needs: Vec<String>,
         has_gcompat: bool,
     },
+}
+
+/// A library, symbol or version that is missing in the tree of dependencies of a GPU library or of its user.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct UnmetNeed {
+    /// The audited file at the top of that tree.
+    pub user: String,
+    /// The file that needs it.
+    pub needer: String,
+    /// Nothing else can be counted on to supply it, as a plug-in can count on the program that loads it.
+    pub stands_alone: bool,
+    pub failure: Failure,
+}
+
+/// Whether a requested name has a part that is filled in at run time.
+pub fn is_format(name: &str) -> bool {
+    name.contains('%')
 }
 
 impl Packages {
@@ -181,11 +213,23 @@ impl Packages {
             paths.extend(request.lookup.iter().map(|found| &found.file.real_path));
         }
         paths.extend(self.broken_links.iter().map(|link| &link.path));
+        paths.extend(self.unmet_needs.iter().flat_map(|need| [&need.user, &need.needer]));
         paths.extend(self.splits.iter().flat_map(|split| [&split.unversioned.path, &split.versioned.path]));
         let found = self.exposed_stubs.iter().chain(self.dbgapis.iter().map(|dbgapi| &dbgapi.found));
-        let files = found.map(|found| &found.file).chain(self.obstacles.iter().map(|obstacle| &obstacle.file));
+        let files = found.map(|found| &found.file).chain(self.load_faults.iter().map(|fault| &fault.file));
         paths.extend(files.chain(&self.hsa_runtimes).map(|file| &file.real_path));
         paths.into_iter().cloned().collect()
+    }
+
+    /// The files with device code, by the index of their package.
+    pub fn carriers<'a>(&self, code: Option<&'a DeviceCode>) -> BTreeMap<usize, Vec<&'a Carrier>> {
+        let mut by_package: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for carrier in code.iter().flat_map(|code| &code.carriers) {
+            if let Some(index) = self.owners.get(&carrier.path) {
+                by_package.entry(*index).or_default().push(carrier);
+            }
+        }
+        by_package
     }
 
     pub fn are_in_one_package(&self, one: &str, other: &str) -> bool {
@@ -201,6 +245,10 @@ impl Package {
 }
 
 impl RequestSource {
+    pub fn is_a_string(self) -> bool {
+        matches!(self, Self::String | Self::Script)
+    }
+
     /// Whether the file is known to make the request, and to be the worse for a failure.
     pub fn is_certain(self) -> bool {
         matches!(self, Self::Needed | Self::Recording | Self::Note(Priority::Required))

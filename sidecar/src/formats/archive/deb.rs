@@ -2,30 +2,42 @@
 
 use std::io::Read;
 
-use super::{Cursor, Error, Member, Reading, tar};
+use super::reading::{Error, Member, Reading, skip_rest};
+use super::tar;
+use crate::formats::compression::Unpacked;
 
 pub const MAGIC: &[u8] = b"!<arch>\ndebian-binary";
-const FIRST_HEADER: u64 = 8;
-const HEADER: u64 = 60;
+const SIGNATURE: u64 = 8;
 
 /// The control files come out below `DEBIAN/`, where they were when the package was built.
-pub fn read<T>(cursor: Cursor, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
-    let (source, mut offset, mut members) = (cursor.source, FIRST_HEADER, Vec::new());
+pub fn read<T>(mut stream: impl Read, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let mut members = Vec::new();
+    skip_rest(stream.by_ref().take(SIGNATURE))?;
     loop {
         reading.admit(0)?;
-        let header = source.read(offset, HEADER)?;
+        let mut header = [0; 60];
+        stream.read_exact(&mut header)?;
         let size = str::from_utf8(&header[48..58]).ok().and_then(|digits| digits.trim().parse::<u64>().ok());
-        let size = size.ok_or_else(|| Error::Damaged("a part of it has no size".to_owned()))?;
-        if offset + HEADER + size > source.size() {
-            return Err(Error::Truncated);
-        }
-        let part = Cursor { source, position: offset + HEADER }.take(size);
-        if header.starts_with(b"control.tar") {
-            members.extend(tar::read(part, "DEBIAN/", reading)?);
-        } else if header.starts_with(b"data.tar") {
-            members.extend(tar::read(part, "", reading)?);
+        let size = size.ok_or_else(|| Error::damaged("a part of it has no size"))?;
+        if header.starts_with(b"data.tar") {
+            members.extend(read_part(&mut stream, size, "", reading)?);
             return Ok(members);
         }
-        offset += HEADER + size.next_multiple_of(2);
+        if header.starts_with(b"control.tar") {
+            members.extend(read_part(&mut stream, size, "DEBIAN/", reading)?);
+        } else {
+            skip_rest(stream.by_ref().take(size))?;
+        }
+        skip_rest(stream.by_ref().take(size % 2))?;
     }
+}
+
+fn read_part<T>(stream: impl Read, size: u64, prefix: &str, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let mut part = stream.take(size);
+    let members = Unpacked::of(&mut part).map_err(Error::from).and_then(|tar| tar::read(tar, prefix, reading));
+    // A cut can look like damage from inside, but the part's size tells them apart.
+    if !matches!(members, Err(Error::TooLarge(_) | Error::TooManyEntries(_))) {
+        skip_rest(part)?;
+    }
+    members
 }

@@ -1,78 +1,100 @@
-//! Tar streams, plain or compressed. An `.apk` is three of them in a row, of which only the last has an end mark.
+//! Tar streams. An `.apk` is three of them in a row, of which only the last has an end mark.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 
-use tar::{Archive, Entry, EntryType};
+use tar::{Archive, Entry, EntryType, Header};
 
-use super::{Error, Member, MemberKind, Reading, SNIFF};
-use crate::formats::compression::Codec;
+use super::reading::{Error, LONGEST_PATH, Member, MemberKind, Reading, skip_rest};
+use super::sparse::Sparse;
+use crate::formats::compression::Unpacked;
 use crate::text;
 
-const BUFFER: usize = 128 << 10;
-const BLOCK: u64 = 512;
+/// Large enough that a decompressor works at its best, and that headers cost no system call each.
+const BUFFER: usize = 64 << 10;
+const BLOCK: usize = 512;
 /// The `tar` crate holds long names and other extensions in memory, whatever their size.
 const MOST_BETWEEN_FILES: u64 = 4 << 20;
-const LONGEST_PATH: usize = libc::PATH_MAX as usize;
 
-/// An archive with no member is all zeros.
+/// An archive with no member is all zeros. The oldest format has no magic, and is known by its checksum.
 pub fn is_tar(start: &[u8]) -> bool {
-    start.len() as u64 == SNIFF && (start[257..].starts_with(b"ustar") || start.iter().all(|byte| *byte == 0))
+    let Some(block) = start.get(..BLOCK) else { return false };
+    let stored = Header::from_byte_slice(block);
+    let mut summed = stored.clone();
+    summed.set_cksum();
+    let has_checksum = stored.cksum().is_ok_and(|sum| summed.cksum().ok() == Some(sum));
+    has_checksum || block[257..].starts_with(b"ustar") || block.iter().all(|byte| *byte == 0)
 }
 
 /// Each member's path gets `prefix` in front.
-pub fn read<T>(stream: impl Read, prefix: &str, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
-    let mut stream = BufReader::with_capacity(BUFFER, stream);
-    let codec = Codec::of(stream.fill_buf()?);
-    let mut plain: Box<dyn Read> = match codec {
-        Some(codec) => codec.decoder(stream),
-        None => Box::new(stream),
-    };
-    let mut start = Vec::new();
-    plain.by_ref().take(SNIFF).read_to_end(&mut start)?;
-    if !is_tar(&start) {
+pub fn read<T>(stream: Unpacked, prefix: &str, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let was_compressed = stream.was_compressed;
+    let (members, has_end_mark) = read_members(stream, prefix, reading)?;
+    // A plain stream, or an `.apk` that ends with its control files, has only the end mark to show that it is whole.
+    let is_control = |member: &Member<T>| member.path.starts_with('.') && !member.path.contains('/');
+    let is_suspect = !was_compressed || members.iter().all(is_control);
+    if is_suspect && !has_end_mark { Err(Error::Truncated) } else { Ok(members) }
+}
+
+/// An image's layer may be empty and may lack the end mark. The image says how long it is.
+pub fn read_layer<T>(stream: impl Read, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let stream = Unpacked::of(stream)?;
+    if stream.start.is_empty() {
+        return Ok(Vec::new());
+    }
+    read_members(stream, "", reading).map(|(members, _)| members)
+}
+
+/// Also says whether the end mark was there.
+fn read_members<T>(stream: Unpacked, prefix: &str, reading: &Reading<T>) -> Result<(Vec<Member<T>>, bool), Error> {
+    if !is_tar(&stream.start) {
         return Err(Error::NotTar);
     }
-
     let allowance = Cell::new(MOST_BETWEEN_FILES);
-    let mut archive = Archive::new(Rationed { inner: start.as_slice().chain(plain), allowance: &allowance });
+    let mut archive = Archive::new(Rationed { inner: BufReader::with_capacity(BUFFER, stream), allowance: &allowance });
     archive.set_ignore_zeros(true);
     let mut members = Vec::new();
     for entry in archive.entries()? {
         let mut entry = entry?;
-        reading.admit(entry.size())?;
         allowance.set(u64::MAX);
         members.extend(member(&mut entry, prefix, reading)?);
         allowance.set(MOST_BETWEEN_FILES);
     }
-    // A plain stream, or an `.apk` that ends with its control files, has only the end mark to show that it is whole.
-    let has_end_mark = MOST_BETWEEN_FILES - allowance.get() >= BLOCK;
-    let is_control = |member: &Member<T>| member.path.starts_with('.') && !member.path.contains('/');
-    let is_suspect = codec.is_none() || members.iter().all(is_control);
-    if is_suspect && !has_end_mark { Err(Error::Truncated) } else { Ok(members) }
+    let after_last_member = MOST_BETWEEN_FILES - allowance.get();
+    Ok((members, after_last_member >= BLOCK as u64))
 }
 
 fn member<T>(entry: &mut Entry<impl Read>, prefix: &str, reading: &Reading<T>) -> Result<Option<Member<T>>, Error> {
-    let path = format!("{prefix}{}", text::from_bytes(&entry.path_bytes()));
+    let entry_type = entry.header().entry_type();
+    let stored_size = entry.size();
+    let sparse = if entry_type.is_file() { Sparse::of(entry)? } else { None };
+    let size = sparse.as_ref().map_or(stored_size, |sparse| sparse.size);
+    reading.admit(size.max(stored_size))?;
+
+    let real_name = sparse.as_ref().and_then(|sparse| sparse.name.clone());
+    let path = format!("{prefix}{}", real_name.unwrap_or_else(|| text::from_bytes(&entry.path_bytes())));
     let target = text::from_bytes(&entry.link_name_bytes().unwrap_or_default());
     if path.len().max(target.len()) > LONGEST_PATH {
         return Err(Error::Damaged(format!("a path in it is longer than {LONGEST_PATH} bytes")));
     }
-    let (kind, size) = (entry.header().entry_type(), entry.size());
-    let mut data = entry.take(size);
-    let kind = match kind {
+    let mut data = entry.take(stored_size);
+    let kind = match entry_type {
         EntryType::Directory => Some(MemberKind::Dir),
+        // The oldest format marks a folder only by the slash.
+        EntryType::Regular if path.ends_with('/') => Some(MemberKind::Dir),
         EntryType::Symlink => Some(MemberKind::Link(target)),
         EntryType::Link => Some(MemberKind::HardLink(format!("{prefix}{target}"))),
-        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-            Some(MemberKind::File((reading.digest)(&path, size, &mut data)?))
-        }
+        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Some(MemberKind::File(match sparse {
+            Some(sparse) => (reading.digest)(&path, size, &mut sparse.with_holes(&mut data)?)?,
+            None => (reading.digest)(&path, size, &mut data)?,
+        })),
         _ => None,
     };
-    io::copy(&mut data, &mut io::sink())?;
-    if data.limit() > 0 { Err(Error::Truncated) } else { Ok(kind.map(|kind| Member { path, kind })) }
+    skip_rest(data)?;
+    Ok(kind.map(|kind| Member { path, kind }))
 }
 
+/// Fails once more than the allowance has been read.
 struct Rationed<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,

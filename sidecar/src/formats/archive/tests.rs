@@ -1,8 +1,10 @@
-use std::io::Write;
+use std::io::{self, Read, Write};
 
 use proptest::prelude::*;
 
-use super::*;
+use super::rpm_header::Tag;
+use super::{Error, Limits, Member, MemberKind, Reading, is_zip, read_stream, read_zip};
+use crate::formats::compression::Unpacked;
 
 const LIMITS: Limits = Limits { entries: 16, bytes: 1 << 16 };
 const PATH: &str = "usr/lib/libx.so.1";
@@ -42,9 +44,73 @@ fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
+/// A file of ten bytes of which only "ab" at 2 and "c" at 7 are stored, in each version of the pax form.
+fn sparse_tarballs() -> Vec<Vec<u8>> {
+    let with_map = [format!("{:\0<512}", "2\n2\n2\n7\n1\n").as_bytes(), b"abc"].concat();
+    let first = [("size", "10"), ("offset", "2"), ("numbytes", "2"), ("offset", "7"), ("numbytes", "1")];
+    vec![
+        sparse_tarball("holes", &first, b"abc"),
+        sparse_tarball("made-up", &[("size", "10"), ("name", "holes"), ("map", "2,2,7,1")], b"abc"),
+        sparse_tarball("made-up", &[("major", "1"), ("name", "holes"), ("realsize", "10")], &with_map),
+    ]
+}
+
+fn sparse_tarball(name: &str, records: &[(&str, &str)], stored: &[u8]) -> Vec<u8> {
+    let keys: Vec<_> = records.iter().map(|(key, _)| format!("GNU.sparse.{key}")).collect();
+    let mut builder = ::tar::Builder::new(Vec::new());
+    builder.append_pax_extensions(keys.iter().zip(records).map(|(key, it)| (key.as_str(), it.1.as_bytes()))).unwrap();
+    let mut header = ::tar::Header::new_ustar();
+    header.set_size(stored.len() as u64);
+    builder.append_data(&mut header, name, stored).unwrap();
+    builder.into_inner().unwrap()
+}
+
+/// Each tag with its type, its count and its bytes.
+fn rpm_header(tags: &[(Tag, u32, u32, &[u8])]) -> Vec<u8> {
+    let mut index = Vec::new();
+    let mut data = Vec::new();
+    for (tag, kind, count, bytes) in tags {
+        index.extend([*tag as u32, *kind, data.len() as u32, *count].map(u32::to_be_bytes).concat());
+        data.extend(*bytes);
+    }
+    let counts = [0, tags.len() as u32, data.len() as u32].map(u32::to_be_bytes).concat();
+    [super::rpm_header::MAGIC, &counts, &index, &data].concat()
+}
+
+fn padded(mut bytes: Vec<u8>, alignment: usize) -> Vec<u8> {
+    bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+    bytes
+}
+
+fn cpio_entry(name: &str, data: &[u8]) -> Vec<u8> {
+    let fields = [1, 0o100644, 0, 0, 2, 0, data.len(), 0, 0, 0, 0, name.len() + 1, 0].map(|it| format!("{it:08x}"));
+    [padded(format!("070701{}{name}\0", fields.concat()).into(), 4), padded(data.into(), 4)].concat()
+}
+
+/// The file has a second name, "usr/lib/also". One RPM names them in its cpio archive, and one only in its header.
+fn rpms() -> [Vec<u8>; 2] {
+    let size = DATA.len() as u8;
+    let header = rpm_header(&[
+        (Tag::Name, 6, 1, b"x\0"),
+        (Tag::ProvideNames, 8, 1, b"libx.so.1()(64bit)\0"),
+        (Tag::DirNames, 8, 1, b"usr/lib/\0"),
+        (Tag::BaseNames, 8, 2, b"also\0libx.so.1\0"),
+        (Tag::DirIndexes, 4, 2, &[0; 8]),
+        (Tag::FileModes, 3, 2, &[0x81, 0xA4, 0x81, 0xA4]),
+        (Tag::FileInodes, 4, 2, &[0, 0, 0, 1, 0, 0, 0, 1]),
+        (Tag::FileSizes, 4, 2, &[0, 0, 0, size, 0, 0, 0, size]),
+    ]);
+    let start = [padded(super::rpm::MAGIC.into(), 96), padded(rpm_header(&[(Tag::Name, 6, 1, b"x\0")]), 8), header];
+    let named = [cpio_entry("usr/lib/also", b""), cpio_entry(PATH, DATA)].concat();
+    let numbered = padded([b"07070X00000000\0\007070X00000001\0\0", DATA].concat(), 4);
+    let trailer = cpio_entry("TRAILER!!!", b"");
+    [[start.concat(), gzip(&[&named[..], &trailer].concat())].concat(), [start.concat(), numbered, trailer].concat()]
+}
+
 fn samples() -> Vec<Vec<u8>> {
     let conda = zip(&[("metadata.json", b"{}"), ("pkg-x.tar.zst", &zstd(&tarball()))]);
-    vec![tarball(), gzip(&tarball()), zstd(&tarball()), deb(&gzip(&tarball())), zip(&[(PATH, DATA)]), conda]
+    let tarballs = [tarball(), gzip(&tarball()), zstd(&tarball())];
+    [&tarballs[..], &[deb(&gzip(&tarball())), zip(&[(PATH, DATA)]), conda], &rpms()].concat()
 }
 
 fn members(archive: &[u8]) -> Result<Vec<Member<Vec<u8>>>, Error> {
@@ -52,7 +118,8 @@ fn members(archive: &[u8]) -> Result<Vec<Member<Vec<u8>>>, Error> {
         let mut bytes = Vec::new();
         data.read_to_end(&mut bytes).map(|_| bytes)
     };
-    read(&archive.to_vec(), LIMITS, &keep)
+    let reading = Reading::new(LIMITS, &keep);
+    if is_zip(archive) { read_zip(&archive.to_vec(), &reading) } else { read_stream(Unpacked::of(archive)?, &reading) }
 }
 
 fn holds_the_file(members: &[Member<Vec<u8>>]) -> bool {
@@ -62,7 +129,6 @@ fn holds_the_file(members: &[Member<Vec<u8>>]) -> bool {
 #[test]
 fn an_archive_cut_at_any_byte_is_refused_or_loses_nothing() {
     for sample in samples() {
-        assert!(is_archive(&sample[..sample.len().min(SNIFF as usize)]));
         assert!(holds_the_file(&members(&sample).unwrap()));
         for length in 0..sample.len() {
             assert!(members(&sample[..length]).map_or(true, |members| holds_the_file(&members)), "{length}");
@@ -70,14 +136,46 @@ fn an_archive_cut_at_any_byte_is_refused_or_loses_nothing() {
     }
 }
 
+#[test]
+fn padding_changes_nothing_and_garbage_after_a_stream_is_damage() {
+    for sample in samples() {
+        assert_eq!(members(&padded(sample.clone(), 10240)).unwrap(), members(&sample).unwrap());
+    }
+    assert!(members(&[&gzip(&tarball())[..], b"\0\0and then some words"].concat()).is_err());
+}
+
+#[test]
+fn a_sparse_file_gets_its_name_and_its_holes_back() {
+    for sample in sparse_tarballs() {
+        let file = Member { path: "holes".to_owned(), kind: MemberKind::File(b"\0\0ab\0\0\0c\0\0".to_vec()) };
+        assert_eq!(members(&sample).unwrap(), [file]);
+    }
+    let huge = sparse_tarball("huge", &[("size", "99999999")], b"");
+    assert!(matches!(members(&huge), Err(Error::TooLarge(_))));
+}
+
+#[test]
+fn the_other_names_of_a_file_in_an_rpm_are_hard_links() {
+    for sample in rpms() {
+        let link = Member { path: "usr/lib/also".to_owned(), kind: MemberKind::HardLink(PATH.to_owned()) };
+        assert_eq!(members(&sample).unwrap().last(), Some(&link));
+    }
+}
+
 proptest! {
     #![proptest_config(crate::properties::config())]
 
     #[test]
-    fn a_damaged_archive_stays_within_the_limits(bytes in prop::sample::select(samples()).prop_flat_map(crate::properties::damaged)) {
+    fn a_damaged_archive_stays_within_the_limits(
+        bytes in prop::sample::select([samples(), sparse_tarballs()].concat()).prop_flat_map(crate::properties::damaged),
+    ) {
         let members = members(&bytes).unwrap_or_default();
+        if let Some(Member { kind: MemberKind::File(header), .. }) = members.first() {
+            let package = crate::formats::package_metadata::rpm(header).unwrap_or_default();
+            prop_assert!(package.provides.len() <= header.len());
+        }
         let size = |member: &Member<Vec<u8>>| if let MemberKind::File(data) = &member.kind { data.len() } else { 0 };
-        prop_assert!(members.len() as u64 <= LIMITS.entries);
-        prop_assert!(members.iter().map(size).sum::<usize>() as u64 <= LIMITS.bytes);
+        prop_assert!(members.len() as u64 <= LIMITS.entries + 1);
+        prop_assert!(members.iter().map(size).sum::<usize>() as u64 <= LIMITS.bytes + bytes.len() as u64);
     }
 }

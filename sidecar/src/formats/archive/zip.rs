@@ -1,12 +1,15 @@
 //! Zip files: a wheel holds its files directly, and a `.conda` holds two tar streams.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use rayon::prelude::*;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::{Cursor, Error, Member, MemberKind, Reading, tar};
+use super::reading::{Error, Member, MemberKind, Reading};
+use super::tar;
+use crate::formats::compression::Unpacked;
+use crate::formats::source::Source;
 use crate::text;
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
@@ -22,8 +25,9 @@ impl From<ZipError> for Error {
     }
 }
 
-pub fn read<T: Send>(cursor: Cursor, reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
-    let archive = ZipArchive::new(cursor)?;
+/// Its directory is at its end, so it cannot be read as a stream. In return its members are read on all cores.
+pub fn read<T: Send>(source: &(dyn Source + Sync), reading: &Reading<T>) -> Result<Vec<Member<T>>, Error> {
+    let archive = ZipArchive::new(Cursor { source, position: 0 })?;
     for index in 0..archive.len() {
         reading.admit(archive.by_index_data(index)?.size())?;
     }
@@ -40,12 +44,14 @@ fn members_of<T>(
     reading: &Reading<T>,
 ) -> Result<Vec<Member<T>>, Error> {
     let file = archive.by_index(index)?;
-    let (path, size) = (text::from_bytes(file.name_raw()), file.size());
-    let (is_dir, is_link) = (file.is_dir(), file.is_symlink());
+    let path = text::from_bytes(file.name_raw());
+    let size = file.size();
+    let is_dir = file.is_dir();
+    let is_link = file.is_symlink();
     // The byte after the last makes the checksum be compared.
     let mut data = file.take(size.saturating_add(1));
     let kind = if is_conda && path.ends_with(".tar.zst") {
-        return tar::read(data, "", reading);
+        return tar::read(Unpacked::of(data)?, "", reading);
     } else if is_dir {
         MemberKind::Dir
     } else if is_link {
@@ -59,5 +65,35 @@ fn members_of<T>(
     match data.limit() {
         1 => Ok(vec![Member { path, kind }]),
         _ => Err(Error::Damaged(format!("{path} has another size than its entry says"))),
+    }
+}
+
+/// A position of its own in a file that several threads read.
+#[derive(Clone)]
+struct Cursor<'a> {
+    source: &'a (dyn Source + Sync),
+    position: u64,
+}
+
+impl Read for Cursor<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.source.size().saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        if length > 0 {
+            self.source.read_into(self.position, &mut buffer[..length])?;
+            self.position += length as u64;
+        }
+        Ok(length)
+    }
+}
+
+impl Seek for Cursor<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(offset) => self.source.size().checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

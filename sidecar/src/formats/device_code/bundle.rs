@@ -1,58 +1,96 @@
 //! Clang's offload bundles, in which HIP programs keep a code object for each target.
 
+use std::io::BufReader;
+use std::ops::Range;
+
 use scroll::{LE, Pread};
 
-use super::{Reading, Unread, object, skip_padding};
+use super::object;
+use super::reading::{Reading, Unread};
 use crate::formats::compression::Codec;
-use crate::formats::source::{Source, Window};
+use crate::formats::elf;
+use crate::formats::excerpt::{Excerpt, Shares};
+use crate::formats::source::{self, Sequential, Source, Window};
+use crate::text;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const HEADER: u64 = 32;
 const ENTRY_HEADER: u64 = 24;
+const MOST_ENTRIES: u64 = 1024;
+const LONGEST_ID: u64 = 256;
+/// What it costs to expand just the list of entries: a decoder works a block at a time.
+const COST_OF_A_BLOCK: u64 = 128 << 10;
 
-/// A linked file has one bundle for each of its source files, one after the other.
-pub fn read(source: &dyn Source, reading: &mut Reading) -> Result<(), Unread> {
-    let mut next = 0;
-    while let Some(start) = skip_padding(source, next, reading)? {
-        let rest = Window::new(source, start..source.size())?;
-        let is_compressed = rest.read(0, 4)? == COMPRESSED_MAGIC;
-        next = start + if is_compressed { read_compressed(&rest, reading)? } else { read_plain(&rest, reading)? };
-    }
-    Ok(())
+struct Entry {
+    /// Such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    id: String,
+    range: Range<u64>,
 }
 
-/// Gives the bundle's size.
+pub fn begins(bytes: &[u8]) -> bool {
+    let has_entries = bytes.pread_with::<u64>(MAGIC.len(), LE).is_ok_and(|count| (1..=MOST_ENTRIES).contains(&count));
+    (bytes.starts_with(MAGIC) && has_entries) || matches!(bytes, [b'C', b'C', b'O', b'B', 1..=9, 0, 0..=9, 0, ..])
+}
+
+/// Gives the size of the bundle at the start of `source`.
+pub fn read(source: &dyn Source, reading: &mut Reading) -> Result<u64, Unread> {
+    if source.read(0, 4)? == COMPRESSED_MAGIC { read_compressed(source, reading) } else { read_plain(source, reading) }
+}
+
+/// "gfx90a" of "gfx90a:xnack-".
+pub fn without_features(target: &str) -> &str {
+    target.split(':').next().unwrap_or(target)
+}
+
 fn read_plain(bundle: &dyn Source, reading: &mut Reading) -> Result<u64, Unread> {
-    let header = bundle.read(0, HEADER)?;
-    if !header.starts_with(MAGIC) {
-        return Err(Unread::Damaged);
-    }
-    let (mut at, mut end) = (HEADER, HEADER);
-    for _ in 0..header.pread_with::<u64>(MAGIC.len(), LE)? {
-        reading.spend(ENTRY_HEADER)?;
-        let entry = bundle.read(at, ENTRY_HEADER)?;
-        let offset = entry.pread_with(0, LE)?;
-        let payload = Window::at(bundle, offset, entry.pread_with(8, LE)?)?;
-        let id = Window::at(bundle, at + ENTRY_HEADER, entry.pread_with(16, LE)?)?;
-        at += ENTRY_HEADER + id.size();
-        end = end.max(at).max(offset + payload.size());
-        match payload.read_up_to(0, 4)?.as_slice() {
-            _ if id.read_up_to(0, 5)? == b"host-" => {}
-            b"" => {}
-            b"\x7fELF" => object::read(&payload, reading)?,
-            _ => reading.contents.unread = Some(Unread::UnknownForm),
+    let (entries, size) = read_entries(bundle, reading)?;
+    for entry in entries {
+        let payload = Window::new(bundle, entry.range.clone())?;
+        if payload.read_up_to(0, 4)? == elf::MAGIC {
+            object::read_named(&payload, entry.target(), reading)?;
+        } else {
+            reading.contents.lacks(Unread::UnknownForm);
         }
     }
-    Ok(end)
+    Ok(size)
 }
 
-/// Gives the size of the compressed bundle.
+/// The entries that hold something for a GPU, in the order of the file; and the bundle's size.
+fn read_entries(bundle: &dyn Source, reading: &mut Reading) -> Result<(Vec<Entry>, u64), Unread> {
+    let header = bundle.read(0, HEADER)?;
+    if !header.starts_with(MAGIC) || !begins(&header) {
+        return Err(Unread::Damaged);
+    }
+    let mut entries = Vec::new();
+    let mut at = HEADER;
+    let mut size = HEADER;
+    for _ in 0..header.pread_with::<u64>(MAGIC.len(), LE)? {
+        reading.spend_on_header(ENTRY_HEADER)?;
+        let fields = bundle.read(at, ENTRY_HEADER)?;
+        let offset: u64 = fields.pread_with(0, LE)?;
+        let end = offset.saturating_add(fields.pread_with(8, LE)?);
+        let id_length: u64 = fields.pread_with(16, LE)?;
+        if end > bundle.size() || id_length > LONGEST_ID {
+            return Err(Unread::Damaged);
+        }
+        let id = text::from_bytes(&bundle.read(at + ENTRY_HEADER, id_length)?);
+        at += ENTRY_HEADER + id_length;
+        size = size.max(at).max(end);
+        if end > offset && !id.starts_with("host-") {
+            entries.push(Entry { id, range: offset..end });
+        }
+    }
+    entries.sort_by_key(|entry| entry.range.start);
+    Ok((entries, size))
+}
+
+/// Gives the size of the compressed bundle. It is expanded only as far as it is read, and is never in memory whole.
 fn read_compressed(bundle: &dyn Source, reading: &mut Reading) -> Result<u64, Unread> {
     let header = bundle.read(0, HEADER)?;
     let word = |at| header.pread_with::<u32>(at, LE).map(u64::from);
     let (header_size, size, plain_size) = match header.pread_with::<u16>(4, LE)? {
-        1 => (20, size_without_field(bundle, word(8)?)?, word(8)?),
+        1 => (20, size_without_field(bundle, word(8)?), word(8)?),
         2 => (24, word(8)?, word(12)?),
         3 => (32, header.pread_with(8, LE)?, header.pread_with(16, LE)?),
         _ => return Err(Unread::UnknownForm),
@@ -62,15 +100,32 @@ fn read_compressed(bundle: &dyn Source, reading: &mut Reading) -> Result<u64, Un
         1 => Codec::Zstd,
         _ => return Err(Unread::UnknownForm),
     };
-    reading.spend(plain_size.max(size))?;
-    let packed = bundle.read(header_size, size.checked_sub(header_size).ok_or(Unread::Damaged)?)?;
-    read_plain(&codec.expand(packed.as_slice(), plain_size)?, reading).map(|_| size)
+    let packed = Window::new(bundle, header_size..size)?;
+    let mut decoder = codec.decoder(BufReader::new(Sequential::new(&packed)));
+    let plain = Excerpt::new(&mut decoder, plain_size, Shares::ONLY_THE_LATEST);
+    if reading.spend_on_details(plain_size).is_ok() {
+        return read_plain(&plain, reading).map(|_| size);
+    }
+    reading.spend_on_header(plain_size.min(COST_OF_A_BLOCK))?;
+    for entry in read_entries(&plain, reading)?.0 {
+        match entry.target() {
+            Some(target) => reading.pass_over(target),
+            None => reading.contents.lacks(Unread::UnknownForm),
+        }
+    }
+    Ok(size)
 }
 
 /// The first version does not store its size, so it reaches to the next one.
-fn size_without_field(bundle: &dyn Source, plain_size: u64) -> Result<u64, Unread> {
+fn size_without_field(bundle: &dyn Source, plain_size: u64) -> u64 {
     // Compression can add a little, and the linker pads to a page.
-    let bytes = bundle.read_up_to(0, plain_size + 8192)?;
-    let next = memchr::memmem::find_iter(&bytes, b"CCOB\x01\0").nth(1);
-    Ok(next.unwrap_or(bytes.len()) as u64)
+    let furthest = (plain_size + 8192).min(bundle.size());
+    source::scan_with_offsets(bundle, 1..furthest, b"CCOB\x01\0", |offset, _, _| Some(offset)).unwrap_or(furthest)
+}
+
+impl Entry {
+    fn target(&self) -> Option<String> {
+        let start = self.id.find("-gfx")?;
+        Some(without_features(&self.id[start + 1..]).to_owned())
+    }
 }

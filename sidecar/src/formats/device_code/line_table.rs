@@ -6,12 +6,13 @@ use gimli::{AttributeValue, DebugLineOffset, Dwarf, DwarfSections, EndianSlice, 
 use goblin::elf::header::{EM_AMDGPU, ET_REL};
 use scroll::{LE, Pwrite};
 
-use super::{Reading, Unread};
+use super::reading::{COST_OF_A_READ, Reading, Unread};
 use crate::formats::elf::{Elf, Section};
 use crate::text::{self, join};
 
 const R_AMDGPU_ABS32: u32 = 6;
 const ADDRESS_SIZE: u8 = 8;
+const LARGEST_SECTION: u64 = 32 << 20;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -40,7 +41,8 @@ pub fn files(elf: &Elf, sections: &[Section], reading: &mut Reading) -> Result<V
     })?;
     let dwarf = loaded.borrow(|bytes| Bytes::new(bytes, LittleEndian));
     let build_dirs = build_dirs(&dwarf, reading)?;
-    let (mut files, mut offset) = (Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut offset = 0;
     while offset < gimli::Section::reader(&dwarf.debug_line).len() {
         let program = dwarf.debug_line.program(DebugLineOffset(offset), ADDRESS_SIZE, None, None)?;
         let header = program.header();
@@ -52,7 +54,7 @@ pub fn files(elf: &Elf, sections: &[Section], reading: &mut Reading) -> Result<V
         for file in header.file_names() {
             let dir = if file.directory_index() == 0 { String::new() } else { text_of(file.directory(header)) };
             let path = join(&build_dir, &join(&dir, &text_of(Some(file.path_name()))));
-            reading.spend(path.len() as u64)?;
+            reading.spend_on_details(path.len() as u64)?;
             files.push(NamedFile { path, is_stamped: file.timestamp() != 0 || file.size() != 0 });
         }
         offset += header.unit_length() + usize::from(header.format().initial_length_size());
@@ -62,12 +64,13 @@ pub fn files(elf: &Elf, sections: &[Section], reading: &mut Reading) -> Result<V
 
 /// The folder that each table's unit was compiled in, by the table's offset.
 fn build_dirs(dwarf: &Dwarf<Bytes>, reading: &mut Reading) -> Result<HashMap<usize, String>, Unread> {
-    let (mut dirs, mut headers) = (HashMap::new(), dwarf.units());
+    let mut dirs = HashMap::new();
+    let mut headers = dwarf.units();
     while let Ok(Some(header)) = headers.next() {
-        reading.spend(super::COST_OF_A_READ)?;
+        reading.spend_on_details(COST_OF_A_READ)?;
         let Ok(unit) = dwarf.unit(header) else { continue };
         if let (Some(program), Some(dir)) = (&unit.line_program, unit.comp_dir) {
-            reading.spend(dir.len() as u64)?;
+            reading.spend_on_details(dir.len() as u64)?;
             dirs.insert(program.header().offset().0, text::from_bytes(&dir));
         }
     }
@@ -78,9 +81,12 @@ fn load(elf: &Elf, sections: &[Section], id: SectionId, reading: &mut Reading) -
     let named = |name: &str| sections.iter().find(|section| section.name == name);
     let Some(section) = named(id.name()) else { return Ok(Vec::new()) };
     let stored_size = section.range.end - section.range.start;
-    reading.spend(stored_size)?;
+    if stored_size > LARGEST_SECTION {
+        return Err(Unread::TooMuch);
+    }
+    reading.spend_on_details(stored_size)?;
     let mut bytes = elf.section_bytes(section).ok_or(Unread::Damaged)?;
-    reading.spend((bytes.len() as u64).saturating_sub(stored_size))?;
+    reading.spend_on_details((bytes.len() as u64).saturating_sub(stored_size))?;
     // Until it is linked, an object keeps its offsets into other sections in relocations.
     let is_unlinked = (elf.header().e_machine, elf.header().e_type) == (EM_AMDGPU, ET_REL);
     if let Some(relocations) = named(&format!(".rela{}", id.name())).filter(|_| is_unlinked) {

@@ -1,124 +1,89 @@
 //! Finds the GPU code in a file: bare, in NVIDIA's fat binaries, or in Clang's offload bundles.
 
 mod bundle;
+mod containers;
 mod fatbin;
 mod line_table;
 mod object;
+mod passing;
 mod ptx;
+mod reading;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-
+pub use self::passing::Rows;
+use self::reading::Reading;
+pub use self::reading::{Budget, Contents, Unread};
 use super::elf::{Elf, Section};
 use super::source::{Source, Window};
-use crate::snapshot::device_code::Image;
 
-/// What a look at a piece of a file is charged, however small the piece.
-const COST_OF_A_READ: u64 = 4096;
-const MOST_SOURCES: usize = 4096;
-
-/// What was found in one file.
-#[derive(Clone, Debug, Default)]
-pub struct Contents {
-    /// Only those with code in them: the linker adds an empty one to every program.
-    pub images: BTreeSet<Image>,
-    /// Each source's path, and whether the compiler is known to have found no such file.
-    pub sources: BTreeMap<String, bool>,
-    pub unread: Option<Unread>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unread {
-    #[error("has device code that is damaged or cut short")]
-    Damaged,
-    #[error("has more device code than gpuwhy reads")]
-    TooMuch,
-    #[error("has device code in a form that is not machine code or PTX")]
-    UnknownForm,
-}
-
-impl From<io::Error> for Unread {
-    fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::FileTooLarge { Self::TooMuch } else { Self::Damaged }
-    }
-}
-
-impl From<scroll::Error> for Unread {
-    fn from(_: scroll::Error) -> Self {
-        Self::Damaged
-    }
-}
-
-/// One pass through a file. Libraries hold gigabytes of device code, so it stops when its budget is spent.
-struct Reading {
-    contents: Contents,
-    budget: u64,
-}
-
-impl Reading {
-    fn spend(&mut self, bytes: u64) -> Result<(), Unread> {
-        self.budget = self.budget.checked_sub(bytes.max(COST_OF_A_READ)).ok_or(Unread::TooMuch)?;
-        Ok(())
-    }
-
-    fn add_source(&mut self, path: String, never_on_disk: bool) {
-        if self.contents.sources.len() < MOST_SOURCES {
-            *self.contents.sources.entry(path).or_default() |= never_on_disk;
-        }
-    }
-
-    fn finish(budget: u64, read: impl FnOnce(&mut Self) -> Result<(), Unread>) -> Option<Contents> {
-        let mut reading = Self { contents: Contents::default(), budget };
-        let stopped = read(&mut reading).err();
-        let contents = Contents { unread: stopped.or(reading.contents.unread), ..reading.contents };
-        (!contents.images.is_empty() || contents.unread.is_some()).then_some(contents)
-    }
-}
+const CONTAINER_SECTIONS: [&str; 3] = [".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"];
 
 /// Whether a file that begins with `start` is device code without an ELF file around it.
 pub fn is_bare(start: &[u8]) -> bool {
-    [fatbin::MAGIC, bundle::MAGIC, bundle::COMPRESSED_MAGIC, ptx::BANNER].iter().any(|magic| start.starts_with(magic))
-}
-
-/// The device code of a file for which [`is_bare`] holds. `budget` is how many bytes may be read or expanded.
-pub fn of_bare(source: &dyn Source, budget: u64) -> Option<Contents> {
-    Reading::finish(budget, |reading| match source.read_up_to(0, 64)? {
-        start if start.starts_with(fatbin::MAGIC) => fatbin::read(source, reading),
-        start if start.starts_with(ptx::BANNER) => ptx::read(source, reading),
-        _ => bundle::read(source, reading),
-    })
-}
-
-/// The device code that an ELF file is, or holds.
-pub fn of_elf(source: &dyn Source, elf: &Elf, sections: &[Section], budget: u64) -> Option<Contents> {
-    Reading::finish(budget, |reading| {
-        if is_for_gpu(elf.header().e_machine) {
-            return object::read(source, reading);
-        }
-        sections.iter().try_for_each(|section| match section.name.as_str() {
-            ".nv_fatbin" | "__nv_relfatbin" => fatbin::read(&Window::new(source, section.range.clone())?, reading),
-            ".hip_fatbin" => bundle::read(&Window::new(source, section.range.clone())?, reading),
-            ".llvm.offloading" => Err(Unread::UnknownForm),
-            _ => Ok(()),
-        })
-    })
+    start.starts_with(ptx::BANNER) || containers::MAGICS.iter().any(|magic| start.starts_with(magic))
 }
 
 pub fn is_for_gpu(machine: u16) -> bool {
     object::vendor(machine).is_some()
 }
 
-/// The offset of the first byte from `offset` on that is not the linker's padding.
-fn skip_padding(source: &dyn Source, mut offset: u64, reading: &mut Reading) -> Result<Option<u64>, Unread> {
-    while offset < source.size() {
-        reading.spend(COST_OF_A_READ)?;
-        let bytes = source.read_up_to(offset, COST_OF_A_READ)?;
-        match bytes.iter().position(|byte| *byte != 0) {
-            Some(at) => return Ok(Some(offset + at as u64)),
-            None => offset += COST_OF_A_READ,
-        }
+/// The device code of a file for which [`is_bare`] holds. It is read from start to end.
+pub fn of_bare(source: &dyn Source, budget: Budget) -> Option<Contents> {
+    let is_ptx = source.read_up_to(0, containers::SNIFF).is_ok_and(|start| start.starts_with(ptx::BANNER));
+    let mut reading = Reading::new(budget);
+    let outcome = if is_ptx { read_bare_ptx(source, &mut reading) } else { containers::read_all(source, &mut reading) };
+    finish(reading, outcome)
+}
+
+/// The device code that an ELF file is, or holds. `passed` is for a file of which only an excerpt is left.
+pub fn of_elf(
+    source: &dyn Source,
+    elf: &Elf,
+    sections: &[Section],
+    budget: Budget,
+    passed: Option<&Rows>,
+) -> Option<Contents> {
+    let mut reading = Reading::new(budget);
+    if is_for_gpu(elf.header().e_machine) {
+        let outcome = object::read(source, &mut reading);
+        return finish(reading, outcome);
     }
-    Ok(None)
+    let outcome = sections.iter().try_for_each(|section| read_section(source, section, passed, &mut reading));
+    finish(reading, outcome)
+}
+
+/// ROCm can move device code into archives called `NAME_gfxNNNN.kpack`. Only that name is read.
+pub fn of_kpack(name: &str) -> Option<Contents> {
+    let (_, number) = name.strip_suffix(".kpack")?.rsplit_once("_gfx")?;
+    let targets = [bundle::without_features(&format!("gfx{number}")).to_owned()].into();
+    Some(Contents { targets, unread: Some(Unread::InKpack), ..Contents::default() })
+}
+
+fn read_section(
+    source: &dyn Source,
+    section: &Section,
+    passed: Option<&Rows>,
+    reading: &mut Reading,
+) -> Result<(), Unread> {
+    match (section.name.as_str(), passed) {
+        (".llvm.offloading", _) => reading.contents.lacks(Unread::UnknownForm),
+        (".rocm_kpack_ref", _) => reading.contents.lacks(Unread::InKpack),
+        (name, _) if !CONTAINER_SECTIONS.contains(&name) => {}
+        (_, Some(rows)) => reading.contents.merge(&rows.within(&section.range)),
+        (_, None) => containers::read_all(&Window::new(source, section.range.clone())?, reading)?,
+    }
+    Ok(())
+}
+
+fn read_bare_ptx(source: &dyn Source, reading: &mut Reading) -> Result<(), Unread> {
+    reading.spend_on_details(source.size())?;
+    ptx::read(source, reading)
+}
+
+fn finish(mut reading: Reading, outcome: Result<(), Unread>) -> Option<Contents> {
+    if let Err(why) = outcome {
+        reading.contents.lacks(why);
+    }
+    reading.contents.if_any()
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use goblin::elf::header::{EI_ABIVERSION, EM_AMDGPU, EM_CUDA};
 use scroll::{LE, Pread};
 
-use super::{Reading, Unread, line_table};
+use super::line_table;
+use super::reading::{Reading, Unread};
 use crate::formats::elf::{Elf, Section};
 use crate::formats::source::Source;
 use crate::snapshot::device_code::Image;
@@ -11,6 +12,8 @@ use crate::vendors::{Vendor, amd, major_minor};
 
 /// From this version of the cubin ABI on, the header has another layout and the toolkit is named in a note.
 const CUBIN_ABI_WITH_NOTES: u8 = 8;
+/// Of a larger object in a stream, one end may be gone when the other is read.
+const SURELY_AT_HAND: u64 = 16 << 20;
 
 pub fn vendor(machine: u16) -> Option<Vendor> {
     match machine {
@@ -21,19 +24,42 @@ pub fn vendor(machine: u16) -> Option<Vendor> {
 }
 
 pub fn read(source: &dyn Source, reading: &mut Reading) -> Result<(), Unread> {
+    read_named(source, None, reading)
+}
+
+/// For an object whose container says what its target is.
+pub fn read_named(source: &dyn Source, target: Option<String>, reading: &mut Reading) -> Result<(), Unread> {
+    match (read_image(source, target.as_deref(), reading), target) {
+        (Err(Unread::Damaged), Some(target)) if source.size() > SURELY_AT_HAND => {
+            reading.pass_over(target);
+            Ok(())
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+fn read_image(source: &dyn Source, named_target: Option<&str>, reading: &mut Reading) -> Result<(), Unread> {
     let elf = Elf::parse(source).map_err(|_| Unread::Damaged)?;
     let vendor = vendor(elf.header().e_machine).ok_or(Unread::UnknownForm)?;
     let sections = elf.sections().ok_or(Unread::Damaged)?;
-    reading.spend(128 * sections.len() as u64)?;
+    reading.spend_on_header(128 * sections.len() as u64)?;
     if !sections.iter().any(|section| section.name.starts_with(".text")) {
         return Ok(());
     }
-    let files = line_table::files(&elf, &sections, reading)?;
-    let (target, toolkit) = match vendor {
-        Vendor::Amd => (amd::target_of_machine(elf.header().e_flags as u8), None),
-        Vendor::Nvidia => cubin_origin(&elf, &sections),
+    let (target, toolkit) = match (vendor, named_target) {
+        // A bundle's name for it also covers the targets that are newer than the table of numbers.
+        (Vendor::Amd, Some(target)) => (target.to_owned(), None),
+        (Vendor::Amd, None) => (amd::target_of_machine(elf.header().e_flags as u8), None),
+        (Vendor::Nvidia, _) => cubin_origin(&elf, &sections),
     };
-    reading.contents.images.insert(Image { vendor, target, is_ptx: false, has_lines: !files.is_empty(), toolkit });
+    let files = match line_table::files(&elf, &sections, reading) {
+        Err(Unread::TooMuch) => {
+            reading.pass_over(target);
+            return Ok(());
+        }
+        files => files?,
+    };
+    reading.add_image(Image { vendor, target, is_ptx: false, has_lines: !files.is_empty(), toolkit });
     for file in files {
         // ptxas notes the time and size of each source that it can find.
         reading.add_source(file.path, vendor == Vendor::Nvidia && !file.is_stamped);

@@ -3,9 +3,12 @@ use std::io::Write;
 use goblin::elf::header::{EM_AMDGPU, EM_CUDA};
 use proptest::prelude::*;
 
-use super::*;
+use super::reading::COST_OF_A_READ;
+use super::{Budget, Rows, Unread, bundle, fatbin, of_bare, of_kpack};
+use crate::formats::excerpt::Excerpt;
+use crate::formats::excerpt::tests::SMALL;
 
-const BUDGET: u64 = 1 << 20;
+const BUDGET: Budget = Budget { headers: 1 << 20, details: 1 << 20 };
 const PTX: &[u8] = b".version 8.8\n.target sm_90, debug\n.visible .entry k() {}\n\t.file\t1 \"/src/k.cu\"\n";
 
 /// Little-endian fields, each with its width in bytes.
@@ -35,7 +38,8 @@ fn object(machine: u16, flags: u64) -> Vec<u8> {
 fn fatbin() -> Vec<u8> {
     let entry = |kind, flags, stored: &[u8], plain_size| {
         let size = stored.len() as u64;
-        let header = [(kind, 4), (64, 4), (size, 8), (size, 8), (0, 8), (0, 8), (flags, 8), (0, 8), (plain_size, 8)];
+        let header =
+            [(kind, 4), (64, 4), (size, 8), (size, 8), (90 << 32, 8), (0, 8), (flags, 8), (0, 8), (plain_size, 8)];
         [&fields(&header), stored].concat()
     };
     let packed = [entry(2, 0, &object(EM_CUDA, 90), 0), entry(1, 0x2000, &lz4_flex::compress(PTX), PTX.len() as u64)];
@@ -79,11 +83,44 @@ fn containers_that_follow_one_another_are_all_read() {
 #[test]
 fn a_container_that_is_cut_or_over_the_budget_is_marked() {
     for sample in [fatbin(), bundle(), compressed_bundle(2)] {
-        assert_eq!(of_bare(&sample, COST_OF_A_READ).unwrap().unread, Some(Unread::TooMuch));
+        assert_eq!(
+            of_bare(&sample, Budget { headers: COST_OF_A_READ, ..BUDGET }).unwrap().unread,
+            Some(Unread::TooMuch)
+        );
         for length in 4..sample.len() {
             assert_eq!(of_bare(&sample[..length].to_vec(), BUDGET).unwrap().unread, Some(Unread::Damaged));
         }
     }
+}
+
+#[test]
+fn every_target_is_listed_when_nothing_may_be_expanded() {
+    for sample in samples() {
+        let contents = of_bare(&sample, Budget { details: 0, ..BUDGET }).unwrap();
+        assert_eq!(contents.targets, of_bare(&sample, BUDGET).unwrap().targets);
+        assert_eq!(contents.unread, Some(Unread::TooMuch));
+        assert!(!contents.may_have_other_targets);
+    }
+}
+
+#[test]
+fn a_section_that_goes_by_in_a_stream_gives_what_it_gives_at_hand() {
+    for sample in [fatbin(), bundle(), compressed_bundle(2)] {
+        let before = [bundle::MAGIC, &[1; 400_000], &compressed_bundle(3), b"and other data"].concat();
+        let section = [&sample[..], &[0; 100], &sample].concat();
+        let file = [&before[..], &section, &[1; 400_000]].concat();
+        let mut stream = file.as_slice();
+        let rows = Rows::find(&Excerpt::new(&mut stream, file.len() as u64, SMALL), BUDGET);
+        let range = before.len() as u64..(before.len() + section.len()) as u64;
+        assert_eq!(Some(rows.within(&range)), of_bare(&section, BUDGET));
+        assert_eq!(rows.within(&(range.start..range.end + 1)).unread, Some(Unread::Damaged));
+    }
+}
+
+#[test]
+fn a_kpack_archive_names_its_target() {
+    assert_eq!(Vec::from_iter(of_kpack("blas_lib_gfx942.kpack").unwrap().targets), ["gfx942"]);
+    assert_eq!(of_kpack("notes_gfx942.txt"), None);
 }
 
 proptest! {
@@ -92,6 +129,8 @@ proptest! {
     #[test]
     fn damaged_device_code_yields_no_more_than_its_budget(bytes in prop::sample::select(samples()).prop_flat_map(crate::properties::damaged)) {
         let contents = of_bare(&bytes, BUDGET).unwrap_or_default();
-        prop_assert!((contents.images.len() + contents.sources.len()) as u64 <= BUDGET / COST_OF_A_READ);
+        prop_assert!((contents.images.len() + contents.sources.len()) as u64 <= BUDGET.headers / COST_OF_A_READ);
+        let passing = Rows::find(&bytes, BUDGET).within(&(0..bytes.len() as u64));
+        prop_assert!(contents.may_have_other_targets || passing.targets == contents.targets);
     }
 }

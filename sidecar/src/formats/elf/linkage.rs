@@ -1,6 +1,9 @@
 //! What an ELF file asks of the loader.
 
-use goblin::elf::dynamic::*;
+use goblin::elf::dynamic::{
+    DF_1_NODEFLIB, DF_1_NOW, DF_1_PIE, DF_BIND_NOW, DT_BIND_NOW, DT_FLAGS, DT_FLAGS_1, DT_NEEDED, DT_RPATH, DT_RUNPATH,
+    DT_SONAME,
+};
 use goblin::elf::header::{EM_AARCH64, EM_X86_64, ET_DYN, ET_EXEC, machine_to_str};
 use goblin::elf::note::NT_GNU_BUILD_ID;
 use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP};
@@ -53,7 +56,8 @@ pub struct Linkage {
 
 impl Elf<'_> {
     pub fn linkage(&self) -> Linkage {
-        let (flags, flags_1) = (self.tag(DT_FLAGS).unwrap_or(0), self.tag(DT_FLAGS_1).unwrap_or(0));
+        let flags = self.tag(DT_FLAGS).unwrap_or(0);
+        let flags_1 = self.tag(DT_FLAGS_1).unwrap_or(0);
         let string = |tag| self.string(self.tag(tag)?);
         let build_id = self.notes().into_iter().find(|note| note.owner == "GNU" && note.kind == NT_GNU_BUILD_ID);
         let interpreter = self.segments_of(PT_INTERP).next().and_then(|segment| self.contents(segment).ok());

@@ -1,6 +1,8 @@
 //! ELF files, read as a loader reads them: by program headers and the dynamic segment, a piece at a time.
 
 mod linkage;
+mod loader_tables;
+mod references;
 mod sections;
 mod strings;
 mod symbols;
@@ -15,8 +17,9 @@ use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE, ProgramHeader};
 use scroll::Pread;
 
 pub use self::linkage::{Arch, Kind, Linkage};
+pub use self::loader_tables::LoaderTables;
 pub use self::sections::Section;
-pub use self::symbols::Import;
+pub use self::symbols::{Import, VersionNeed};
 use super::source::{self, Source};
 
 pub const MAGIC: &[u8] = b"\x7fELF";
@@ -64,6 +67,21 @@ pub struct Elf<'a> {
 
 impl<'a> Elf<'a> {
     pub fn parse(source: &'a dyn Source) -> Result<Self, Defect> {
+        let mut elf = Self::parse_headers(source)?;
+        if elf.segments_of(PT_LOAD).any(|load| load.p_filesz > 0 && file_range(load).end > source.size()) {
+            return Err(Defect::Truncated);
+        }
+        let dynamic = elf.segments_of(PT_DYNAMIC).next().map(|segment| elf.contents(segment)).transpose()?;
+        for entry in dynamic.unwrap_or_default().chunks_exact(Dyn::size(elf.ctx.container)) {
+            match entry.pread_with::<Dyn>(0, elf.ctx) {
+                Ok(entry) if entry.d_tag != DT_NULL => elf.dynamic.push(entry),
+                _ => break,
+            }
+        }
+        Ok(elf)
+    }
+
+    fn parse_headers(source: &'a dyn Source) -> Result<Self, Defect> {
         let start = source.read_up_to(0, HEADER_SIZE)?;
         match start.len() as u64 {
             0 => return Err(Defect::Empty),
@@ -76,15 +94,7 @@ impl<'a> Elf<'a> {
         let count = usize::from(header.e_phnum);
         let table = source.read(header.e_phoff, (count * ProgramHeader::size(ctx)) as u64)?;
         let segments = ProgramHeader::parse(&table, 0, count, ctx)?;
-        let mut elf = Self { source, ctx, header, segments, dynamic: Vec::new() };
-        if elf.segments_of(PT_LOAD).any(|load| load.p_filesz > 0 && file_range(load).end > source.size()) {
-            return Err(Defect::Truncated);
-        }
-        let dynamic = elf.segments_of(PT_DYNAMIC).next().map(|segment| elf.contents(segment)).transpose()?;
-        elf.dynamic = (dynamic.unwrap_or_default().chunks_exact(Dyn::size(ctx.container)))
-            .map_while(|entry| entry.pread_with::<Dyn>(0, ctx).ok().filter(|entry| entry.d_tag != DT_NULL))
-            .collect();
-        Ok(elf)
+        Ok(Self { source, ctx, header, segments, dynamic: Vec::new() })
     }
 
     pub fn notes(&self) -> Vec<Note> {
@@ -119,7 +129,7 @@ impl<'a> Elf<'a> {
     }
 
     /// Where the dynamic segment is in the file.
-    pub fn dynamic_segment(&self) -> Range<u64> {
+    fn dynamic_segment(&self) -> Range<u64> {
         let range = self.segments_of(PT_DYNAMIC).next().map_or(0..0, file_range);
         range.start..range.end.min(range.start.saturating_add(LARGEST_SEGMENT_READ))
     }
@@ -140,6 +150,12 @@ impl<'a> Elf<'a> {
                 .filter(|inside| *inside < load.p_filesz)
                 .map(|inside| load.p_offset + inside)
         })
+    }
+
+    /// The address that the byte at `offset` is loaded at.
+    fn address_at(&self, offset: u64) -> Option<u64> {
+        let load = self.segments_of(PT_LOAD).find(|load| file_range(load).contains(&offset))?;
+        load.p_vaddr.checked_add(offset - load.p_offset)
     }
 
     fn tag(&self, tag: u64) -> Option<u64> {
@@ -174,6 +190,11 @@ impl<'a> Elf<'a> {
     }
 }
 
+/// Where the dynamic segment is in a file of which only the `start` has been read.
+pub fn dynamic_segment(start: &dyn Source) -> Option<Range<u64>> {
+    Elf::parse_headers(start).ok().map(|elf| elf.dynamic_segment())
+}
+
 fn file_range(segment: &ProgramHeader) -> Range<u64> {
     segment.p_offset..segment.p_offset.saturating_add(segment.p_filesz)
 }
@@ -181,7 +202,9 @@ fn file_range(segment: &ProgramHeader) -> Range<u64> {
 /// The note at the start of `bytes`, and its padded length.
 fn parse_note(bytes: &[u8], endian: Endian, align: usize) -> Option<(Note, usize)> {
     let word = |at| bytes.pread_with::<u32>(at, endian).ok();
-    let (owner_size, data_size, kind) = (word(0)? as usize, word(4)? as usize, word(8)?);
+    let owner_size = word(0)? as usize;
+    let data_size = word(4)? as usize;
+    let kind = word(8)?;
     let owner = source::until_zero(bytes.get(12..)?.get(..owner_size)?);
     let data_start = (12 + owner_size).next_multiple_of(align);
     let data = bytes.get(data_start..)?.get(..data_size)?.to_vec();
@@ -192,7 +215,7 @@ fn parse_note(bytes: &[u8], endian: Endian, align: usize) -> Option<(Note, usize
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
+    use super::{Defect, Elf};
     use crate::embedded::DEMO_RUNTIME;
 
     #[test]
@@ -217,6 +240,9 @@ mod tests {
                 prop_assert!(!elf.exports("no_such_symbol"));
                 elf.address_of("_amdgpu_r_debug").and_then(|address| elf.word_at(address));
                 elf.uses_initial_exec_tls();
+                let sections = elf.sections().unwrap_or_default();
+                prop_assert!(elf.library_names(&sections, |name| Some(name.to_owned())).len() < bytes.len());
+                elf.loader_tables().map(|tables| tables.expand());
             }
         }
     }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use goblin::elf::compression_header::{CompressionHeader, ELFCOMPRESS_ZLIB};
 use goblin::elf::reloc::RelocSection;
-use goblin::elf::section_header::{SHF_COMPRESSED, SHN_XINDEX, SHT_NOBITS, SectionHeader};
+use goblin::elf::section_header::{
+    SHF_ALLOC, SHF_COMPRESSED, SHF_EXECINSTR, SHN_XINDEX, SHT_NOBITS, SHT_PROGBITS, SectionHeader,
+};
 use scroll::Pread;
 
 use super::Elf;
@@ -18,6 +20,8 @@ const LONGEST_NAME: usize = 64;
 pub struct Section {
     pub name: String,
     pub range: Range<u64>,
+    /// It is loaded, and is neither code nor one of the loader's tables.
+    pub is_data: bool,
     is_compressed: bool,
 }
 
@@ -51,6 +55,8 @@ impl Elf<'_> {
             Some(Section {
                 name: until_zero(&name[..name.len().min(LONGEST_NAME)]),
                 range: header.sh_offset..header.sh_offset.checked_add(header.sh_size)?,
+                is_data: header.sh_type == SHT_PROGBITS
+                    && header.sh_flags & u64::from(SHF_ALLOC | SHF_EXECINSTR) == u64::from(SHF_ALLOC),
                 is_compressed: header.sh_flags & u64::from(SHF_COMPRESSED) != 0,
             })
         };

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use goblin::elf::dynamic::*;
+use goblin::elf::dynamic::{
+    DF_STATIC_TLS, DT_FLAGS, DT_GNU_HASH, DT_HASH, DT_JMPREL, DT_PLTREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_SYMTAB,
+    DT_VERDEF, DT_VERNEED, DT_VERSYM,
+};
 use goblin::elf::header::{EM_AARCH64, EM_X86_64};
 use goblin::elf::program_header::PT_TLS;
 use goblin::elf::reloc::{R_AARCH64_TLS_TPREL, R_X86_64_TPOFF64, Reloc, RelocSection};
@@ -13,7 +16,7 @@ use scroll::Pread;
 use super::Elf;
 
 // Bounds on linked lists that a damaged file can make endless.
-const LONGEST_CHAIN: usize = 4096;
+pub(super) const LONGEST_CHAIN: usize = 4096;
 const MOST_VERSIONS: usize = 1024;
 const MOST_SYMBOLS: u64 = 1 << 20;
 
@@ -60,26 +63,40 @@ impl Elf<'_> {
 
     pub fn imports(&self) -> Vec<Import> {
         let needs = self.version_needs();
-        let called: HashSet<_> =
-            self.relocations(DT_JMPREL, DT_PLTRELSZ).iter().map(|reloc| reloc.r_sym as u64).collect();
-        // A GNU hash table lists definitions last, unless there are none. The older one counts every symbol.
-        let counted = self.table(DT_GNU_HASH).or(self.table(DT_HASH)).and_then(|table| self.u32_at(table + 4));
-        let last_used = match counted {
-            Some(2..) => called.iter().copied().max(),
-            _ => {
-                self.relocations(DT_RELA, DT_RELASZ).iter().map(|reloc| reloc.r_sym as u64).chain(called.clone()).max()
+        let called = self.called_symbols();
+        let mut imports = Vec::new();
+        for index in 1..self.end_of_imports(&called) {
+            let Some(symbol) = self.symbol(index) else { break };
+            if symbol.st_shndx != 0 || symbol.st_bind() != STB_GLOBAL {
+                continue;
             }
-        };
-        let end = u64::from(counted.unwrap_or(0)).max(last_used.map_or(0, |last| last + 1)).min(MOST_SYMBOLS);
-        (1..end)
-            .map_while(|index| Some((index, self.symbol(index)?)))
-            .filter(|(_, symbol)| symbol.st_shndx == 0 && symbol.st_bind() == STB_GLOBAL)
-            .filter_map(|(index, symbol)| {
-                let version = self.version_index(index).and_then(|own| needs.iter().find(|need| need.index == own));
-                let name = self.string(symbol.st_name as u64)?;
-                Some(Import { name, version: version.cloned(), lazy: called.contains(&index) })
-            })
-            .collect()
+            let Some(name) = self.string(symbol.st_name as u64) else { continue };
+            let version = self.version_index(index).and_then(|own| needs.iter().find(|need| need.index == own));
+            imports.push(Import { name, version: version.cloned(), lazy: called.contains(&index) });
+        }
+        imports
+    }
+
+    /// No table says how many symbols there are. A GNU hash table says where the definitions begin, which come last,
+    /// and the older one counts every symbol. With no definitions neither helps, and the relocations have to tell.
+    pub(super) fn end_of_imports(&self, called: &HashSet<u64>) -> u64 {
+        let counted = self.symbols_by_hash_table();
+        let mut last_used = called.iter().copied().max();
+        if counted < 2 {
+            last_used =
+                last_used.max(self.relocations(DT_RELA, DT_RELASZ).iter().map(|reloc| reloc.r_sym as u64).max());
+        }
+        counted.max(last_used.map_or(0, |last| last + 1)).min(MOST_SYMBOLS)
+    }
+
+    pub(super) fn symbols_by_hash_table(&self) -> u64 {
+        let table = self.table(DT_GNU_HASH).or(self.table(DT_HASH));
+        table.and_then(|table| self.u32_at(table + 4)).map_or(0, u64::from)
+    }
+
+    /// The indices of the symbols that are called through the procedure linkage table.
+    pub(super) fn called_symbols(&self) -> HashSet<u64> {
+        self.relocations(DT_JMPREL, DT_PLTRELSZ).iter().map(|reloc| reloc.r_sym as u64).collect()
     }
 
     /// The versions defined here, with their indices.
@@ -127,13 +144,13 @@ impl Elf<'_> {
     }
 
     /// The entries of a list in which the word at `link` holds the distance to the next.
-    fn linked(&self, first: Option<u64>, link: u64) -> impl Iterator<Item = u64> {
+    pub(super) fn linked(&self, first: Option<u64>, link: u64) -> impl Iterator<Item = u64> {
         let next =
             move |entry: &u64| self.u32_at(entry + link).filter(|step| *step > 0).map(|step| entry + u64::from(step));
         std::iter::successors(first, next).take(MOST_VERSIONS)
     }
 
-    fn relocations(&self, table: u64, size: u64) -> Vec<Reloc> {
+    pub(super) fn relocations(&self, table: u64, size: u64) -> Vec<Reloc> {
         let bytes = self.table(table).and_then(|at| self.source.read(at, self.tag(size)?).ok()).unwrap_or_default();
         let has_addends = table == DT_RELA || self.tag(DT_PLTREL) == Some(DT_RELA);
         let section = RelocSection::parse(&bytes, 0, bytes.len(), has_addends, self.ctx);
@@ -142,7 +159,7 @@ impl Elf<'_> {
             .unwrap_or_default()
     }
 
-    fn symbol(&self, index: u64) -> Option<Sym> {
+    pub(super) fn symbol(&self, index: u64) -> Option<Sym> {
         let size = Sym::size(self.ctx.container);
         let bytes = &mut [0; 24][..size];
         self.source.read_into(self.table(DT_SYMTAB)? + index * size as u64, bytes).ok()?;
@@ -168,7 +185,8 @@ impl Elf<'_> {
         let hash = name.bytes().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
         let header = self.bytes_at::<12>(table)?;
         let field = |at| header.pread_with::<u32>(at, self.ctx.le).ok().map(u64::from);
-        let (bucket_count, first_symbol) = (field(0)?, field(4)?);
+        let bucket_count = field(0)?;
+        let first_symbol = field(4)?;
         let buckets = table + 16 + field(8)? * if self.is_64() { 8 } else { 4 };
         let start = u64::from(self.u32_at(buckets + 4 * u64::from(hash).checked_rem(bucket_count)?)?);
         let mut matches = Vec::new();

@@ -3,114 +3,122 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::input::Files as Input;
-use super::manifest::{APK_DATABASES, DPKG_DATABASE};
-use super::overlay::{Overlay, Owner, What};
-use super::parcel::{Bytes, Item};
-use super::survey::Survey;
-use crate::formats::archive::{Member, MemberKind};
-use crate::formats::elf::{Arch, Kind};
+use super::input;
+use super::overlay::{Entry, Overlay, Owner, What};
+use super::packaged_file::{Member, PackagedFile};
+use super::paths::{APK_DATABASES, DPKG_DATABASE, is_library_name};
+use super::scan::{CodeKind, Scan};
+use crate::formats::archive::MemberKind;
+use crate::formats::elf::{Arch, Kind, Linkage};
 use crate::formats::package_metadata;
 use crate::fs::memo::Memo;
 use crate::fs::root::Root;
 use crate::gather::system::processor::{musl_interpreter, spelling};
 use crate::gather::system::{installs, owners};
-use crate::loader::{Files, Linker, System, musl};
+use crate::loader::{Files, Library, Linker, System, musl};
 use crate::snapshot::package::{Format, Package, Standing};
 use crate::snapshot::{Env, File};
-use crate::text::base_name;
+use crate::text::{base_name, count};
 use crate::vendors::families::stem;
 
 /// What distributions have in this file. Packages add to the folder that it names, and do not bring it along.
 const USUAL_LD_SO_CONF: &[u8] = b"include /etc/ld.so.conf.d/*.conf\n/usr/local/lib\n";
+/// Packages that were only unpacked lack the link from `/lib` to `/usr/lib`.
+const LOADERS: [&str; 3] = ["/lib*/ld-*.so*", "/usr/lib*/ld-*.so*", "/usr/lib/*-linux-*/ld-*.so*"];
 
-/// An audited file that is, or begins like, ELF or device code.
+/// An audited file of code.
 pub struct Binary {
     pub path: String,
     pub package: usize,
-    pub survey: Arc<Survey>,
+    pub scan: Arc<Scan>,
 }
 
 pub struct Installed {
     pub root: Root,
     pub packages: Vec<Package>,
-    /// Those for the host's loader. Each file is here once, however many hard links it has.
+    /// Programs and libraries.
     pub binaries: Vec<Binary>,
-    pub device_binaries: Vec<Binary>,
-    /// Each audited link, with its target.
+    /// Files that are nothing but code for a GPU.
+    pub device_files: Vec<Binary>,
+    /// Those that open a GPU library.
+    pub scripts: Vec<Binary>,
+    /// The audited links, each with its target.
     pub links: Vec<(String, String)>,
-    /// Each audited file or link that is named like a library, except the files that were given alone.
+    /// The audited paths that are named as libraries are, in order.
     pub library_names: Vec<String>,
     /// The paths that leave the root, each with its package.
     pub escapes: Vec<(String, usize)>,
+    /// The code that could not be judged because another package has its path, as sentences.
+    pub conflicts: Vec<String>,
     /// The GPU libraries in the root file system below the packages.
     pub of_base: Vec<File>,
+    pub has_base: bool,
     pub is_whole_system: bool,
-    /// Of the audited packages.
-    prefixes: Vec<String>,
-    is_for_musl: Vec<bool>,
+    /// One for each of the audited packages.
+    placements: Vec<Placement>,
+    /// What an image starts its programs with.
+    env: Env,
     overlay: Arc<Overlay>,
     by_stem: HashMap<String, Vec<String>>,
     systems: Memo<(bool, Arch), Arc<System>>,
 }
 
-pub fn is_library_name(path: &str) -> bool {
-    let version = base_name(path).rsplit_once(".so").map(|(_, version)| version);
-    version.is_some_and(|version| version.chars().all(|c| c == '.' || c.is_ascii_digit()))
+struct Placement {
+    prefix: String,
+    is_lone_file: bool,
+    /// `None` until it has been worked out, for a package that does not say.
+    is_for_musl: Option<bool>,
+}
+
+impl Binary {
+    pub fn library(&self) -> &Library {
+        &self.scan.library
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.library().linkage.interpreter.is_some()
+    }
 }
 
 impl Installed {
-    pub fn new(inputs: Vec<Input>, base: Option<&str>) -> Self {
+    pub fn new(mut inputs: Vec<input::Files>, base: Option<&str>) -> Self {
         let overlay = Overlay::over(base);
-        let (mut packages, mut escapes, mut prefixes) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut said_musl, mut is_lone) = (Vec::new(), Vec::new());
-        for (index, input) in inputs.into_iter().enumerate() {
-            let owner = |is_audited| Owner { package: Some(index), is_audited };
-            overlay.install(input.neighbours, "", owner(false));
-            let left = overlay.install(input.parcel.members, &input.prefix, owner(true));
-            escapes.extend(left.into_iter().map(|path| (path, index)));
-            packages.push(input.manifest.package);
-            prefixes.push(input.prefix);
-            said_musl.push(input.manifest.is_for_musl);
-            is_lone.push(input.is_lone_file);
+        let mut tree = Self::empty(&overlay, base.is_some());
+        // Packages go on top of an image, as they go on top of a root.
+        inputs.sort_by_key(|input| input.image.is_none());
+        for input in inputs {
+            tree.install(input);
         }
         add_ld_so_conf(&overlay);
-        let root = Root::of(overlay.clone());
-        let mut installed = Self {
-            of_base: base.map(|_| installs::all(&root, &Env::new(), "/", &[])).unwrap_or_default(),
-            is_whole_system: !root.glob("/lib*/ld-*.so*").is_empty(),
-            root,
-            packages,
-            binaries: Vec::new(),
-            device_binaries: Vec::new(),
-            links: Vec::new(),
-            library_names: Vec::new(),
-            escapes,
-            prefixes,
-            is_for_musl: Vec::new(),
-            overlay,
-            by_stem: HashMap::new(),
-            systems: Memo::default(),
-        };
-        installed.list(&is_lone);
-        let is_for_musl =
-            |(index, said): (usize, &Option<bool>)| said.unwrap_or_else(|| installed.looks_like_musl(index));
-        installed.is_for_musl = said_musl.iter().enumerate().map(is_for_musl).collect();
-        installed.read_databases();
-        installed
+        tree.is_whole_system = LOADERS.iter().any(|pattern| !tree.root.glob(pattern).is_empty());
+        if tree.has_base {
+            tree.of_base = installs::all(&tree.root, &Env::new(), "/", &[]);
+        }
+        let mut seen = HashSet::new();
+        for (path, entry) in overlay.entries().iter() {
+            tree.list(path, entry, &mut seen);
+        }
+        tree.settle_c_libraries();
+        tree.read_databases();
+        tree
     }
 
-    /// The loader of a process whose program is `binary`. A library stands in for the program that will load it.
+    /// The loader of a process whose program is `binary`. A library or a script stands in for the program that loads it.
     pub fn linker<T>(&self, binary: &Binary, work: impl FnOnce(&mut Linker) -> T) -> Option<T> {
-        let library = self.root.library(&binary.path).ok().filter(|library| library.defect.is_none())?;
-        let (is_musl, arch) = (self.meets_musl(binary), library.linkage.arch);
-        let interpreter = if is_musl { musl_interpreter(arch) } else { spelling(arch).glibc_interpreter.to_owned() };
-        let system = self.systems.get(&(is_musl, arch), || Arc::new(self.root.read_system(&interpreter, arch, true)));
-        Some(work(&mut self.root.linker(&system, library, &Env::new(), "/nonexistent")))
+        let library = match binary.scan.kind {
+            CodeKind::Script => Arc::new(self.interpreter_of(binary)),
+            _ => self.root.library(&binary.path).ok().filter(|library| library.defect.is_none())?,
+        };
+        let is_musl = self.meets_musl(binary);
+        let arch = library.linkage.arch;
+        let read_system = || Arc::new(self.root.read_system(&loader_path(is_musl, arch), arch, true));
+        let system = self.systems.get(&(is_musl, arch), read_system);
+        Some(work(&mut self.root.linker(&system, library, &self.env, "/nonexistent")))
     }
 
     pub fn meets_musl(&self, binary: &Binary) -> bool {
-        self.is_for_musl[binary.package] || musl::is_its_own(&binary.survey.library.linkage) == Some(true)
+        self.placements[binary.package].is_for_musl == Some(true)
+            || musl::is_its_own(&binary.library().linkage) == Some(true)
     }
 
     /// Every path in the packages that has the same name as `name`, but for its version.
@@ -120,65 +128,140 @@ impl Installed {
 
     /// Where the top of the package that holds `path` is.
     pub fn prefix_of(&self, path: &str) -> &str {
-        let index = self.parcel_of(path).filter(|index| self.packages[*index].format != Format::Loose);
-        index.map_or("", |index| &self.prefixes[index])
+        let index = self.input_of(path).filter(|index| self.packages[*index].format != Format::Loose);
+        index.map_or("", |index| &self.placements[index].prefix)
+    }
+
+    pub fn is_packaged(&self, binary: &Binary) -> bool {
+        !self.placements[binary.package].is_lone_file
+    }
+
+    /// Whether an image or a root file system is itself among the inputs, so that all of its files are known.
+    pub fn audits_a_system(&self) -> bool {
+        let inputs = &self.packages[..self.placements.len()];
+        inputs.iter().any(|package| package.standing == Standing::Installed && package.format == Format::Loose)
     }
 
     /// The package of each of `paths`. A database knows better than the folder or tarball that it is in.
-    pub fn owners(&self, mut paths: Vec<String>) -> BTreeMap<String, usize> {
-        let mut found: BTreeMap<_, _> =
-            paths.iter().filter_map(|path| Some((path.clone(), self.parcel_of(path)?))).collect();
-        found.extend(self.escapes.iter().cloned());
-        paths.retain(|path| found.get(path).is_none_or(|index| self.packages[*index].format == Format::Loose));
-        let paths: Vec<_> = paths.iter().map(|path| (path, path.clone())).collect();
-        for (path, (_, name)) in owners::in_databases(&self.root, &paths) {
-            let is_it = |package: &Package| package.standing == Standing::Installed && package.name == name;
-            found.extend(self.packages.iter().position(is_it).map(|index| (path, index)));
+    pub fn owners(&self, paths: &[String]) -> BTreeMap<String, usize> {
+        let mut found: BTreeMap<_, _> = self.escapes.iter().cloned().collect();
+        let mut unpackaged = Vec::new();
+        for path in paths {
+            let input = self.input_of(path);
+            found.extend(input.map(|index| (path.clone(), index)));
+            if input.is_none_or(|index| self.packages[index].format == Format::Loose) {
+                unpackaged.push((path, path.clone()));
+            }
+        }
+        let installed = self.packages.iter().enumerate().filter(|(_, it)| it.standing == Standing::Installed);
+        let by_name: HashMap<_, _> = installed.rev().map(|(index, package)| (&package.name, index)).collect();
+        for (path, (_, name)) in owners::in_databases(&self.root, &unpackaged) {
+            found.extend(by_name.get(&name).map(|index| (path, *index)));
         }
         found
     }
 
-    fn parcel_of(&self, path: &str) -> Option<usize> {
+    fn empty(overlay: &Arc<Overlay>, has_base: bool) -> Self {
+        Self {
+            root: Root::of(overlay.clone()),
+            packages: Vec::new(),
+            binaries: Vec::new(),
+            device_files: Vec::new(),
+            scripts: Vec::new(),
+            links: Vec::new(),
+            library_names: Vec::new(),
+            escapes: Vec::new(),
+            conflicts: Vec::new(),
+            of_base: Vec::new(),
+            has_base,
+            is_whole_system: false,
+            placements: Vec::new(),
+            env: Env::new(),
+            overlay: Arc::clone(overlay),
+            by_stem: HashMap::new(),
+            systems: Memo::default(),
+        }
+    }
+
+    fn install(&mut self, input: input::Files) {
+        let index = self.packages.len();
+        let owner = Owner { package: Some(index), is_audited: true };
+        self.packages.push(input.metadata.package);
+        self.overlay.install(input.neighbours, "", Owner { is_audited: false, ..owner });
+        for members in input.layers {
+            let installation = match input.image {
+                Some(_) => self.overlay.install_layer(members, owner),
+                None => self.overlay.install(members, &input.prefix, owner),
+            };
+            self.escapes.extend(installation.escapes.into_iter().map(|path| (path, index)));
+            self.note_conflicts(index, installation.replaced);
+        }
+        for setting in input.image.iter().flat_map(|image| &image.env) {
+            self.env.extend(setting.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+        let is_for_musl = input.metadata.is_for_musl;
+        self.placements.push(Placement { prefix: input.prefix, is_lone_file: input.is_lone_file, is_for_musl });
+    }
+
+    /// A package that is laid over a folder or an image is meant to replace its files.
+    fn note_conflicts(&mut self, winner: usize, mut replaced: Vec<(String, usize)>) {
+        let is_loose = |index: usize| self.packages[index].format == Format::Loose;
+        replaced.retain(|(_, loser)| is_loose(winner) || !is_loose(*loser));
+        let Some((path, loser)) = replaced.first() else { return };
+        self.conflicts.push(format!(
+            "{} takes the place of {} that went unjudged, such as {path} of {}; audit the two apart",
+            self.packages[winner].name,
+            count(replaced.len(), "file"),
+            self.packages[*loser].name,
+        ));
+    }
+
+    fn input_of(&self, path: &str) -> Option<usize> {
         self.overlay.entries().get(path)?.owner.package
     }
 
-    fn list(&mut self, is_lone: &[bool]) {
-        let mut seen = HashSet::new();
-        for (path, entry) in self.overlay.entries().iter().filter(|(_, entry)| !matches!(entry.what, What::Dir)) {
-            if is_library_name(path) {
-                self.by_stem.entry(stem(path).to_owned()).or_default().push(path.clone());
-            }
-            let Some(package) = entry.owner.package.filter(|_| entry.owner.is_audited) else { continue };
-            if is_library_name(path) && !is_lone[package] {
-                self.library_names.push(path.clone());
-            }
-            let is_loader = base_name(path).starts_with("ld-") && is_library_name(path);
-            if is_loader && self.is_whole_system && !is_lone[package] {
+    /// `seen` holds the files that have been listed under another name.
+    fn list(&mut self, path: &String, entry: &Entry, seen: &mut HashSet<(u64, u64)>) {
+        let is_library = is_library_name(path) && !matches!(entry.what, What::Dir);
+        if is_library {
+            self.by_stem.entry(stem(path).to_owned()).or_default().push(path.clone());
+        }
+        let Some(package) = entry.owner.package.filter(|_| entry.owner.is_audited) else { return };
+        if is_library && !self.placements[package].is_lone_file {
+            self.library_names.push(path.clone());
+            if self.is_whole_system && base_name(path).starts_with("ld-") {
                 self.packages[package].standing = Standing::Installed;
             }
-            match &entry.what {
-                What::Link(target) => self.links.push((path.clone(), target.clone())),
-                // Separate debug files have the headers of the real ones, and nothing behind them.
-                What::File(_) if path.starts_with("/usr/lib/debug/") || path.ends_with(".debug") => {}
-                What::File(Item { node, survey: Some(survey), .. }) if seen.insert((node.device, node.inode)) => {
-                    let list = if survey.is_for_host() { &mut self.binaries } else { &mut self.device_binaries };
-                    list.push(Binary { path: path.clone(), package, survey: Arc::clone(survey) });
-                }
-                _ => {}
-            }
         }
+        if let What::Link(target) = &entry.what {
+            self.links.push((path.clone(), target.clone()));
+        }
+        // Separate debug files have the headers of the real ones, and nothing behind them.
+        let is_debug_file = path.starts_with("/usr/lib/debug/") || path.ends_with(".debug");
+        let Some(file) = entry.file().filter(|_| !is_debug_file) else { return };
+        let Some(scan) = file.scan().filter(|_| seen.insert((file.node.device, file.node.inode))) else { return };
+        let list = match scan.kind {
+            CodeKind::Host => &mut self.binaries,
+            CodeKind::Device => &mut self.device_files,
+            CodeKind::Script => &mut self.scripts,
+        };
+        list.push(Binary { path: path.clone(), package, scan: Arc::clone(scan) });
     }
 
-    /// For a package that does not say. The tree's loader decides, and without one the package's programs do.
-    fn looks_like_musl(&self, package: usize) -> bool {
-        if self.is_whole_system {
-            let has = |pattern| !self.root.glob(pattern).is_empty();
-            return has("/lib/ld-musl-*")
-                && (has(APK_DATABASES[0]) || has("/etc/alpine-release") || !has("/lib*/ld-linux*"));
+    /// For a package that does not say, the tree's loader decides, and without one the package's programs do.
+    fn settle_c_libraries(&mut self) {
+        let has = |pattern| !self.root.glob(pattern).is_empty();
+        let is_alpine = has(APK_DATABASES[0]) || has("/etc/alpine-release");
+        let of_system = self.is_whole_system.then(|| has("/lib/ld-musl-*") && (is_alpine || !has("/lib*/ld-linux*")));
+        let mut of_programs = HashMap::new();
+        for binary in self.binaries.iter().filter(|binary| binary.library().linkage.kind == Kind::Program) {
+            if let Some(is_for_musl) = musl::is_its_own(&binary.library().linkage) {
+                *of_programs.entry(binary.package).or_insert(true) &= is_for_musl;
+            }
         }
-        let linkages = self.binaries.iter().filter(|it| it.package == package).map(|it| &it.survey.library.linkage);
-        let of_programs: Vec<_> = linkages.filter(|it| it.kind == Kind::Program).filter_map(musl::is_its_own).collect();
-        of_programs.contains(&true) && !of_programs.contains(&false)
+        for (index, placement) in self.placements.iter_mut().enumerate() {
+            placement.is_for_musl = placement.is_for_musl.or(of_system).or(of_programs.get(&index).copied());
+        }
     }
 
     fn read_databases(&mut self) {
@@ -187,12 +270,24 @@ impl Installed {
         let listed = of_apk.into_iter().chain(of_dpkg);
         self.packages.extend(listed.map(|package| Package { standing: Standing::Installed, ..package }));
     }
+
+    /// A program with no search path of its own, for the same processor as the rest.
+    fn interpreter_of(&self, script: &Binary) -> Library {
+        let sound = self.binaries.iter().map(Binary::library).find(|library| library.defect.is_none());
+        let arch = sound.map_or(Arch::NATIVE, |library| library.linkage.arch);
+        let file = File { real_path: script.path.clone(), ..script.library().file.clone() };
+        Library { file, linkage: Linkage { arch, kind: Kind::Program, ..Linkage::default() }, defect: None }
+    }
+}
+
+pub fn loader_path(is_musl: bool, arch: Arch) -> String {
+    if is_musl { musl_interpreter(arch) } else { spelling(arch).glibc_interpreter.to_owned() }
 }
 
 fn add_ld_so_conf(overlay: &Arc<Overlay>) {
     if !Root::of(overlay.clone()).exists("/etc/ld.so.conf") {
-        let item = Item::in_memory(USUAL_LD_SO_CONF.len() as u64, Bytes::Kept(USUAL_LD_SO_CONF.into()));
-        let member = Member { path: "etc/ld.so.conf".to_owned(), kind: MemberKind::File(item) };
+        let kind = MemberKind::File(PackagedFile::kept(USUAL_LD_SO_CONF.into()));
+        let member = Member { path: "etc/ld.so.conf".to_owned(), kind };
         overlay.install(vec![member], "", Owner { package: None, is_audited: false });
     }
 }

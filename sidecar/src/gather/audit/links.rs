@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::installed::{Binary, Installed, is_library_name};
-use super::manifest::inside_root;
+use super::installed::{Binary, Installed};
+use super::paths::{inside_root, is_library_name};
 use crate::fs::node::NodeKind;
 use crate::loader::{Files, Linker, Miss, PROGRAM, Request};
 use crate::snapshot::package::{BrokenLink, LinkFault, Split};
@@ -13,14 +13,28 @@ use crate::vendors::Family;
 use crate::vendors::families::stem;
 
 pub fn broken(tree: &Installed) -> Vec<BrokenLink> {
-    let link = |path: &String, fault| BrokenLink { path: path.clone(), fault };
-    let escapes = tree.escapes.iter().map(|(path, _)| link(path, LinkFault::PathLeavesRoot));
-    let leaving = tree.links.iter().filter(|(path, target)| leaves_root(tree, path, target));
-    let leaving = leaving.map(|(path, target)| link(path, LinkFault::LinkLeavesRoot { target: target.clone() }));
-    let dead = tree.library_names.iter().filter_map(|path| Some(link(path, dead_end(tree, path)?)));
+    let mut links = Vec::new();
+    let mut add = |path: &String, fault| links.push(BrokenLink { path: path.clone(), fault });
+    for (path, _) in &tree.escapes {
+        add(path, LinkFault::PathLeavesRoot);
+    }
+    for (path, target) in tree.links.iter().filter(|(path, target)| leaves_root(tree, path, target)) {
+        add(path, LinkFault::LinkLeavesRoot { target: target.clone() });
+    }
+    let asked_for = names_asked_for(tree);
+    for binary in &tree.binaries {
+        if let Some(fault) = missing_soname_link(tree, binary, &asked_for) {
+            add(&binary.path, fault);
+        }
+    }
+    for path in &tree.library_names {
+        if let Some(fault) = dead_end(tree, path) {
+            add(path, fault);
+        }
+    }
     let mut seen = HashSet::new();
-    let all = escapes.chain(leaving).chain(without_soname_link(tree)).chain(dead);
-    all.filter(|link| seen.insert(place_of_break(link))).collect()
+    links.retain(|link| seen.insert(place_of_break(link)));
+    links
 }
 
 /// The names of one library form a chain, and one break in it is one fault.
@@ -55,50 +69,62 @@ fn dead_end(tree: &Installed, path: &str) -> Option<LinkFault> {
     }
 }
 
-fn without_soname_link(tree: &Installed) -> impl Iterator<Item = BrokenLink> {
-    let wished = tree.binaries.iter().flat_map(|binary| &binary.survey.wishes).flat_map(|wish| &wish.names);
-    let needed = tree.binaries.iter().flat_map(|binary| &binary.survey.library.linkage.needed);
-    let asked_for: HashSet<&String> = needed.chain(wished).collect();
-    tree.binaries.iter().filter_map(move |binary| {
-        let file = &binary.survey.library.file;
-        let soname =
-            file.soname.as_ref().filter(|soname| *soname != base_name(&binary.path) && is_library_name(soname))?;
-        let is_asked_for = asked_for.contains(soname);
-        // A plug-in's SONAME is often unlike its file's name, and nobody asks for it.
-        let needs_link = is_asked_for || base_name(&binary.path).starts_with(&format!("{soname}."));
-        let has_link = || {
-            let beside = join(dir_name(&binary.path), soname);
-            tree.root.exists(&beside)
-                || tree.namesakes(soname).iter().any(|other| base_name(other) == soname)
-                || by_search(tree, binary, soname).is_some()
-        };
-        let is_candidate = needs_link && !file.is_stub() && tree.library_names.binary_search(&binary.path).is_ok();
-        let fault = || LinkFault::NoSonameLink { soname: soname.clone(), is_asked_for };
-        (is_candidate && !has_link()).then(|| BrokenLink { path: binary.path.clone(), fault: fault() })
-    })
+fn names_asked_for(tree: &Installed) -> HashSet<&String> {
+    let mut names = HashSet::new();
+    for binary in tree.binaries.iter().chain(&tree.scripts) {
+        names.extend(&binary.library().linkage.needed);
+        names.extend(binary.scan.opens.iter().flat_map(|opened| &opened.names));
+    }
+    names
+}
+
+fn missing_soname_link(tree: &Installed, binary: &Binary, asked_for: &HashSet<&String>) -> Option<LinkFault> {
+    let file = &binary.library().file;
+    let name = base_name(&binary.path);
+    let soname = file.soname.as_ref().filter(|soname| *soname != name && is_library_name(soname))?;
+    let is_asked_for = asked_for.contains(soname);
+    // A plug-in's SONAME is often unlike its file's name, and nobody asks for it.
+    let needs_link = is_asked_for || name.starts_with(&format!("{soname}."));
+    if !needs_link || file.is_stub() || tree.library_names.binary_search(&binary.path).is_err() {
+        return None;
+    }
+    let has_link = tree.root.exists(&join(dir_name(&binary.path), soname))
+        || tree.namesakes(soname).iter().any(|other| base_name(other) == soname)
+        || by_search(tree, binary, soname).is_some();
+    (!has_link).then(|| LinkFault::NoSonameLink { soname: soname.clone(), is_asked_for })
 }
 
 /// Each unversioned name whose file is not the one that the library's SONAME leads to.
 pub fn splits(tree: &Installed) -> Vec<Split> {
-    let found = |path: &str| {
-        let library = tree.root.library(path).ok().filter(|library| library.defect.is_none())?;
-        Some(Found { path: path.to_owned(), file: library.file.clone(), via: Via::Path })
-    };
-    let split = |path: &String| {
-        let unversioned = found(path).filter(|it| !it.file.is_stub())?;
-        let versioned = match unversioned.file.soname.as_deref().filter(|soname| *soname != base_name(path)) {
-            Some(soname) if !soname.starts_with(base_name(path)) => return None,
-            Some(soname) => found(&join(dir_name(path), soname)).or_else(|| elsewhere(tree, &unversioned, soname))?,
-            None => {
-                let is_version = |other: &&String| other.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
-                let versions: Vec<_> =
-                    tree.namesakes(path).iter().filter(is_version).filter_map(|it| found(it)).collect();
-                versions.iter().find(|it| it.file.is_same(&unversioned.file)).or(versions.first())?.clone()
-            }
-        };
-        (!versioned.file.is_same(&unversioned.file)).then_some(Split { unversioned, versioned })
-    };
-    tree.library_names.iter().filter(|path| path.ends_with(".so")).filter_map(split).collect()
+    let mut splits = Vec::new();
+    for path in tree.library_names.iter().filter(|path| path.ends_with(".so")) {
+        let Some(unversioned) = sound_library(tree, path).filter(|found| !found.file.is_stub()) else { continue };
+        let Some(versioned) = versioned_name_of(tree, &unversioned) else { continue };
+        if !versioned.file.is_same(&unversioned.file) {
+            splits.push(Split { unversioned, versioned });
+        }
+    }
+    splits
+}
+
+fn sound_library(tree: &Installed, path: &str) -> Option<Found> {
+    let library = tree.root.library(path).ok().filter(|library| library.defect.is_none())?;
+    Some(Found { path: path.to_owned(), file: library.file.clone(), via: Via::Path })
+}
+
+/// What its SONAME leads to; or, if that has no version, a versioned name beside it.
+fn versioned_name_of(tree: &Installed, unversioned: &Found) -> Option<Found> {
+    let path = &unversioned.path;
+    if let Some(soname) = unversioned.file.soname.as_deref().filter(|soname| *soname != base_name(path)) {
+        if !soname.starts_with(base_name(path)) {
+            return None;
+        }
+        return sound_library(tree, &join(dir_name(path), soname)).or_else(|| elsewhere(tree, unversioned, soname));
+    }
+    let with_dot = format!("{path}.");
+    let names = tree.namesakes(path).iter().filter(|other| other.starts_with(&with_dot));
+    let versions: Vec<_> = names.filter_map(|other| sound_library(tree, other)).collect();
+    versions.iter().find(|version| version.file.is_same(&unversioned.file)).or(versions.first()).cloned()
 }
 
 /// What the SONAME gets from another folder, if a search for the unversioned name gets this file.
@@ -117,11 +143,11 @@ fn by_search(tree: &Installed, binary: &Binary, name: &str) -> Option<Found> {
 
 /// The stubs that the system's own search path leads to.
 pub fn exposed_stubs(tree: &Installed) -> Vec<Found> {
-    let stubs = tree.binaries.iter().filter(|binary| binary.survey.library.file.is_stub());
-    let exposed = |stub: &Binary| {
-        let file = &stub.survey.library.file;
-        let mut names = file.soname.as_deref().into_iter().chain([base_name(&stub.path)]);
-        names.find_map(|name| by_search(tree, stub, name).filter(|found| found.file.is_same(file)))
-    };
-    stubs.filter_map(exposed).collect()
+    let mut exposed = Vec::new();
+    for stub in tree.binaries.iter().filter(|binary| binary.library().file.is_stub()) {
+        let file = &stub.library().file;
+        let names = file.soname.as_deref().into_iter().chain([base_name(&stub.path)]);
+        exposed.extend(names.filter_map(|name| by_search(tree, stub, name)).find(|found| found.file.is_same(file)));
+    }
+    exposed
 }

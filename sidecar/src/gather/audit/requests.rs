@@ -1,60 +1,89 @@
-//! What each binary asks the loader for, and what it would get.
+//! What each binary and script asks the loader for, and what it would get.
+
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 
 use super::installed::{Binary, Installed};
-use super::survey::Wish;
+use super::scan::Opened;
 use crate::loader::{self, Files, Linker, PROGRAM};
-use crate::snapshot::package::{Copy, Request, RequestSource};
+use crate::snapshot::package::{Copy, Request, RequestSource, is_format};
 use crate::snapshot::{Load, Lookup, Process, Snapshot};
 use crate::text::{base_name, dir_name, join};
-use crate::vendors::Family;
-use crate::vendors::families::stem;
+use crate::vendors::families::{stem, version_suffix};
+use crate::vendors::{Family, packaging};
 
-/// With the sentences that say which recorded requests were left out.
-pub fn all(tree: &Installed, recordings: &[Snapshot]) -> (Vec<Request>, Vec<String>) {
-    let (recorded, gaps) = recorded(tree, recordings);
-    let of_binary = |binary: &Binary| {
-        let needed = binary.survey.library.linkage.needed.iter().filter(|name| Family::named(name).is_some());
-        let mut wishes: Vec<_> =
-            needed.map(|name| Wish { names: vec![name.clone()], source: RequestSource::Needed }).collect();
-        let seen: Vec<_> = recorded.iter().filter(|(caller, _)| *caller == binary.path).map(|(_, wish)| wish).collect();
-        // What was seen to happen beats what the file suggests.
-        let is_seen = |wish: &&Wish| seen.iter().any(|it| wish.names.iter().any(|name| it.names.contains(name)));
-        wishes.extend(binary.survey.wishes.iter().filter(|wish| !is_seen(wish)).chain(seen.iter().copied()).cloned());
-        if wishes.is_empty() {
-            return Vec::new();
-        }
-        let meet_all =
-            |linker: &mut Linker| wishes.iter().filter_map(|wish| meet(tree, linker, binary, wish)).collect();
-        tree.linker(binary, meet_all).unwrap_or_default()
-    };
-    (tree.binaries.par_iter().flat_map_iter(of_binary).collect(), gaps)
+/// What recordings show the audited files opening, by their paths.
+#[derive(Default)]
+pub struct Recorded {
+    opens: HashMap<String, Vec<Opened>>,
+    /// Which requests were left out, as sentences.
+    pub gaps: Vec<String>,
+}
+
+pub fn all(tree: &Installed, recorded: &Recorded) -> Vec<Request> {
+    let callers = tree.binaries.par_iter().chain(&tree.scripts);
+    callers.flat_map_iter(|binary| of_binary(tree, binary, recorded)).collect()
+}
+
+fn of_binary(tree: &Installed, binary: &Binary, recorded: &Recorded) -> Vec<Request> {
+    let mut wanted = Vec::new();
+    for name in binary.library().linkage.needed.iter().filter(|name| Family::named(name).is_some()) {
+        wanted.push(Opened { names: vec![name.clone()], source: RequestSource::Needed });
+    }
+    // What was seen to happen beats what the file suggests.
+    let seen = recorded.opens.get(&binary.path).map_or(&[][..], Vec::as_slice);
+    let is_seen = |name: &String| seen.iter().any(|opened| opened.names.contains(name));
+    wanted.extend(binary.scan.opens.iter().filter(|opened| !opened.names.iter().any(is_seen)).cloned());
+    wanted.extend_from_slice(seen);
+    if wanted.is_empty() {
+        return Vec::new();
+    }
+    let meet_all =
+        |linker: &mut Linker| wanted.iter().filter_map(|opened| meet(tree, linker, binary, opened)).collect();
+    tree.linker(binary, meet_all).unwrap_or_default()
 }
 
 /// The request for the first name that is found, or else for the one that a package is likeliest to supply.
-fn meet(tree: &Installed, linker: &Linker, binary: &Binary, wish: &Wish) -> Option<Request> {
-    let is_dependency = wish.source == RequestSource::Needed;
-    let look_up = |name| linker.lookup(loader::Request { is_dependency, ..loader::Request::dlopen(name, PROGRAM) });
-    // A name with a `%` is a format, which says only that a versioned name is tried too.
-    let mut names: Vec<_> = wish.names.iter().filter(|name| !name.contains('%')).collect();
-    if wish.source == RequestSource::String {
-        names.sort_by_key(|name| (name.ends_with(".so"), name.contains('/')));
+fn meet(tree: &Installed, linker: &Linker, binary: &Binary, opened: &Opened) -> Option<Request> {
+    let is_dependency = opened.source == RequestSource::Needed;
+    let look_up =
+        |name: &str| linker.lookup(loader::Request { is_dependency, ..loader::Request::dlopen(name, PROGRAM) });
+    let mut names = opened.names.clone();
+    if opened.source.is_a_string() {
+        names.sort_by_key(|name| (name.ends_with(".so"), is_format(name), name.contains('/')));
     }
-    let mut lookups: Vec<_> = names.into_iter().map(|name| (name, look_up(name))).collect();
-    let found = lookups.iter().position(|(_, lookup)| lookup.is_ok());
-    let (name, lookup) = lookups.drain(..).nth(found.unwrap_or(0))?;
-    let linkage = &binary.survey.library.linkage;
+    let mut spelt_out = names.iter().flat_map(|name| spellings(tree, name));
+    let name = spelt_out.find(|name| look_up(name).is_ok()).or(names.first().cloned())?;
+    let lookup = look_up(&name);
+    let linkage = &binary.library().linkage;
     let own_path = linkage.runpath.iter().chain(&linkage.rpath).flat_map(|list| list.split(':'));
     Some(Request {
         caller: binary.path.clone(),
-        name: name.clone(),
-        source: wish.source,
-        alternatives: wish.names.iter().filter(|other| *other != name).cloned().collect(),
-        copies: copies(tree, name, &lookup),
+        source: opened.source,
+        alternatives: opened.names.iter().filter(|other| **other != name).cloned().collect(),
+        copies: copies(tree, &name, &lookup),
+        name,
         lookup,
         stub_dirs: own_path.filter(|dir| base_name(dir.trim_end_matches('/')) == "stubs").map(str::to_owned).collect(),
     })
+}
+
+/// The names in the tree that a format such as `libcuda.so.%d` can stand for, the shortest first.
+fn spellings(tree: &Installed, name: &str) -> Vec<String> {
+    let Some((fixed, rest)) = name.split_once('%') else { return vec![name.to_owned()] };
+    let of_base = tree.of_base.iter().filter_map(|file| file.soname.as_ref());
+    let mut spellings = Vec::new();
+    for other in tree.namesakes(name).iter().chain(of_base).map(|path| base_name(path)) {
+        let Some(version) = other.strip_prefix(base_name(fixed)).filter(|_| version_suffix(other).is_some()) else {
+            continue;
+        };
+        if rest.contains('s') || version.matches('.').count() == rest.matches('.').count() {
+            spellings.push(format!("{fixed}{version}"));
+        }
+    }
+    spellings.sort_by_key(String::len);
+    spellings
 }
 
 fn copies(tree: &Installed, name: &str, lookup: &Lookup) -> Vec<Copy> {
@@ -65,9 +94,8 @@ fn copies(tree: &Installed, name: &str, lookup: &Lookup) -> Vec<Copy> {
     let of_base = tree.of_base.iter().map(|file| &file.real_path).filter(|path| stem(path) == stem(name));
     let mut copies: Vec<Copy> = Vec::new();
     for path in nearest.into_iter().chain(tree.namesakes(name).iter().chain(of_base).map(String::as_str)) {
-        let (Ok(library), Ok((dir, _))) = (tree.root.library(path), tree.root.resolve(dir_name(path))) else {
-            continue;
-        };
+        let Ok(library) = tree.root.library(path) else { continue };
+        let Ok((dir, _)) = tree.root.resolve(dir_name(path)) else { continue };
         let path = join(&dir, base_name(path));
         if library.defect.is_none() && !library.file.is_stub() && !copies.iter().any(|copy| copy.path == path) {
             copies.push(Copy { is_link: path != library.file.real_path, path, soname: library.file.soname.clone() });
@@ -76,37 +104,52 @@ fn copies(tree: &Installed, name: &str, lookup: &Lookup) -> Vec<Copy> {
     copies
 }
 
-/// The wishes that recordings show, each with the path of the audited file that had it.
-fn recorded(tree: &Installed, recordings: &[Snapshot]) -> (Vec<(String, Wish)>, Vec<String>) {
-    let (mut wishes, mut gaps) = (Vec::<(String, Wish)>::new(), Vec::new());
-    for process in recordings.iter().flat_map(Snapshot::programs) {
-        let is_gpu_request = |load: &Load| load.is_at_run_time() && Family::named(&load.requested).is_some();
-        for (index, load) in process.loads.iter().enumerate().filter(|(_, load)| is_gpu_request(load)) {
-            let name = base_name(&load.requested).to_owned();
-            let Some(caller) = audited_caller(tree, process, index) else {
-                gaps.push(format!("{} opened {name} in a recording, but is not among the audited files", process.exe));
-                continue;
-            };
-            match wishes.iter_mut().find(|(known, wish)| *known == caller.path && stem(&wish.names[0]) == stem(&name)) {
-                Some((_, wish)) if wish.names.contains(&name) => {}
-                Some((_, wish)) => wish.names.push(name),
-                None => {
-                    wishes.push((caller.path.clone(), Wish { names: vec![name], source: RequestSource::Recording }))
+impl Recorded {
+    pub fn of(tree: &Installed, recordings: &[Snapshot]) -> Self {
+        let mut recorded = Self::default();
+        for process in recordings.iter().flat_map(Snapshot::programs) {
+            for load in
+                process.loads.iter().filter(|it| it.is_at_run_time() && packaging::is_gpu_library(&it.requested))
+            {
+                let name = base_name(&load.requested);
+                match audited_caller(tree, process, load) {
+                    Some(caller) => recorded.add(&caller.path, name),
+                    None => recorded.gaps.push(format!(
+                        "{} opened {name} in a recording, but is not among the audited files",
+                        process.exe
+                    )),
                 }
             }
         }
+        recorded.gaps.dedup();
+        recorded
     }
-    gaps.dedup();
-    (wishes, gaps)
+
+    fn add(&mut self, caller: &str, name: &str) {
+        let opens = self.opens.entry(caller.to_owned()).or_default();
+        match opens.iter_mut().find(|opened| stem(&opened.names[0]) == stem(name)) {
+            Some(opened) if opened.names.iter().any(|known| known == name) => {}
+            Some(opened) => opened.names.push(name.to_owned()),
+            None => opens.push(Opened { names: vec![name.to_owned()], source: RequestSource::Recording }),
+        }
+    }
 }
 
 /// The audited file that made a request, known by its build ID or else by its name.
-fn audited_caller<'a>(tree: &'a Installed, process: &Process, index: usize) -> Option<&'a Binary> {
-    let load = &process.loads[index];
-    let mapped = load.caller_load.and_then(|index| process.load(index)?.found.as_ref()).map(|found| &found.file);
+fn audited_caller<'a>(tree: &'a Installed, process: &Process, load: &Load) -> Option<&'a Binary> {
+    let mapped = load.caller_load.and_then(|id| process.load(id)?.found.as_ref()).map(|found| &found.file);
     let build_id = mapped.and_then(|file| file.build_id.as_ref());
     let path = mapped.map(|file| &file.real_path).or(load.caller.as_ref()).unwrap_or(&process.exe);
-    let same_build = |binary: &&Binary| build_id.is_some() && binary.survey.library.file.build_id.as_ref() == build_id;
+    let same_build = |binary: &&Binary| build_id.is_some() && binary.library().file.build_id.as_ref() == build_id;
     let same_name = |binary: &&Binary| base_name(&binary.path) == base_name(path);
     tree.binaries.iter().find(same_build).or_else(|| tree.binaries.iter().find(same_name))
+}
+
+/// The requests that are made at run time, by their callers' paths.
+pub fn by_caller(requests: &[Request]) -> HashMap<&str, Vec<loader::Request<'_>>> {
+    let mut by_caller: HashMap<_, Vec<_>> = HashMap::new();
+    for request in requests.iter().filter(|request| request.source != RequestSource::Needed) {
+        by_caller.entry(request.caller.as_str()).or_default().push(loader::Request::dlopen(&request.name, PROGRAM));
+    }
+    by_caller
 }

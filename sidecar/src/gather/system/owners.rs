@@ -1,28 +1,43 @@
 //! Which package installed a file, where the disk says so.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::formats::elf::Elf;
 use crate::fs::root::Root;
 use crate::loader::Files;
-use crate::text::{base_name, dir_name, join, to_bytes};
+use crate::text::{base_name, join};
+
+/// Reading the system's database takes a while, so only the files below these are looked up in it.
+const SYSTEM_DIRS: [&str; 5] = ["/usr/", "/lib", "/opt/", "/bin/", "/etc/"];
+const DPKG_LISTS: &str = "/var/lib/dpkg/info";
 
 pub fn find(root: &Root, paths: &[String]) -> BTreeMap<String, String> {
-    let (mut owners, mut of_system) = (BTreeMap::new(), Vec::new());
+    let mut owners = BTreeMap::new();
+    let mut of_system = Vec::new();
     for path in paths {
         let Ok((real_path, _)) = root.resolve(path) else { continue };
-        match by_place(&real_path).or_else(|| pip(root, &real_path)).or_else(|| conda(root, &real_path)) {
-            Some(owner) => _ = owners.insert(path.clone(), owner),
-            // Reading the system's database takes a while, so files that cannot be in it are left out.
-            None if ["/usr/", "/lib", "/opt/", "/bin/", "/etc/"].iter().any(|dir| real_path.starts_with(dir)) => {
-                of_system.push((path, real_path))
-            }
-            None => {}
+        if let Some(owner) = by_place(&real_path).or_else(|| pip(root, &real_path)).or_else(|| conda(root, &real_path))
+        {
+            owners.insert(path.clone(), owner);
+        } else if SYSTEM_DIRS.iter().any(|dir| real_path.starts_with(dir)) {
+            of_system.push((path, real_path));
         }
     }
-    let listed = in_databases(root, &of_system).into_iter();
-    owners.extend(listed.map(|(path, (manager, package))| (path, format!("{manager} package {package}"))));
+    for (path, (manager, package)) in in_databases(root, &of_system) {
+        owners.insert(path, format!("{manager} package {package}"));
+    }
     owners
+}
+
+/// Whether Nix, Julia, conda or pip brought the file from elsewhere. What pip built from a folder here is the user's.
+pub fn is_from_a_repository(root: &Root, real_path: &str) -> bool {
+    if by_place(real_path).is_some() {
+        return true;
+    }
+    match pip_metadata(root, real_path) {
+        Some(metadata) => !root.text_or_empty(&join(&metadata, "direct_url.json")).contains("\"dir_info\""),
+        None => conda(root, real_path).is_some(),
+    }
 }
 
 /// A package manager, and the name of one of its packages, by path.
@@ -31,12 +46,28 @@ type Listed = BTreeMap<String, (&'static str, String)>;
 /// What the system's databases say. Each path comes with the real path to look for.
 pub fn in_databases(root: &Root, paths: &[(&String, String)]) -> Listed {
     let mut owners = Listed::new();
-    if !paths.is_empty() {
-        apk(root, paths, &mut owners);
-        dpkg(root, paths, &mut owners);
+    if paths.is_empty() {
+        return owners;
+    }
+    // With a merged /usr, a package may list /lib/x for what is really /usr/lib/x.
+    let mut wanted = Wanted::new();
+    for (path, real_path) in paths {
+        for listed_as in [real_path.as_str()].into_iter().chain(real_path.strip_prefix("/usr")) {
+            wanted.entry(listed_as).or_default().push(path.as_str());
+        }
+    }
+    apk(root, &wanted, &mut owners);
+    for list in root.names_in(DPKG_LISTS) {
+        if owners.len() == paths.len() {
+            break;
+        }
+        dpkg(root, &list, &wanted, &mut owners);
     }
     owners
 }
+
+/// The paths that were asked about, by how a database may spell them.
+type Wanted<'a> = HashMap<&'a str, Vec<&'a str>>;
 
 fn by_place(path: &str) -> Option<String> {
     if let Some(rest) = path.strip_prefix("/nix/store/") {
@@ -52,55 +83,53 @@ fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn pip(root: &Root, path: &str) -> Option<String> {
+    let metadata = pip_metadata(root, path)?;
+    Some(format!("pip package {}", base_name(&metadata).trim_end_matches(".dist-info").replacen('-', " ", 1)))
+}
+
+/// The `.dist-info` folder that lists the file.
+fn pip_metadata(root: &Root, path: &str) -> Option<String> {
     let (site, inside) = splits(path).find(|(dir, _)| ["site-packages", "dist-packages"].contains(&base_name(dir)))?;
-    let lists_it = |name: &String| {
-        let record = root.text_or_empty(&format!("{site}/{name}/RECORD"));
-        record.lines().any(|line| line.strip_prefix(inside).is_some_and(|rest| rest.starts_with(',')))
-    };
-    let name = root.names_in(site).into_iter().filter(|name| name.ends_with(".dist-info")).find(lists_it)?;
-    Some(format!("pip package {}", name.trim_end_matches(".dist-info").replacen('-', " ", 1)))
+    let start = format!("{inside},");
+    let lists_it = |dir: &String| root.text_or_empty(&join(dir, "RECORD")).lines().any(|line| line.starts_with(&start));
+    let names = root.names_in(site).into_iter().filter(|name| name.ends_with(".dist-info"));
+    names.map(|name| join(site, &name)).find(lists_it)
 }
 
 fn conda(root: &Root, path: &str) -> Option<String> {
     let (prefix, inside) = splits(path).find(|(dir, _)| root.is_dir(&format!("{dir}/conda-meta")))?;
-    let (records, quoted) = (format!("{prefix}/conda-meta"), format!("\"{inside}\""));
+    let records = format!("{prefix}/conda-meta");
+    let quoted = format!("\"{inside}\"");
     let name =
         root.names_in(&records).into_iter().find(|name| root.text_or_empty(&join(&records, name)).contains(&quoted))?;
     let (package, version) = name.rsplit_once('-')?.0.rsplit_once('-')?;
     Some(format!("conda package {package} {version}"))
 }
 
-fn apk(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
-    let (mut package, mut dir) = ("", "");
+fn apk(root: &Root, wanted: &Wanted, owners: &mut Listed) {
     let database = root.text_or_empty("/lib/apk/db/installed");
+    let mut package = "";
+    let mut dir = "";
     for line in database.lines() {
         match line.split_once(':') {
             Some(("P", name)) => package = name,
             Some(("F", name)) => dir = name,
             Some(("R", name)) => {
-                let listed =
-                    paths.iter().filter(|(_, real)| base_name(real) == name && dir_name(real).get(1..) == Some(dir));
-                owners.extend(listed.map(|(path, _)| ((*path).clone(), ("apk", package.to_owned()))));
+                for path in wanted.get(format!("/{dir}/{name}").as_str()).into_iter().flatten() {
+                    owners.insert((*path).to_owned(), ("apk", package.to_owned()));
+                }
             }
             _ => {}
         }
     }
 }
 
-fn dpkg(root: &Root, paths: &[(&String, String)], owners: &mut Listed) {
-    const INFO: &str = "/var/lib/dpkg/info";
-    // With a merged /usr, a package may list /lib/x for what is really /usr/lib/x.
-    let lines =
-        |real: &str| [real, real.strip_prefix("/usr").unwrap_or(real)].map(|path| to_bytes(&format!("\n{path}\n")));
-    let wanted: Vec<_> = paths.iter().map(|(path, real)| (*path, lines(real))).collect();
-    for name in root.names_in(INFO) {
-        let Some(package) = name.strip_suffix(".list").and_then(|it| it.split(':').next()) else { continue };
-        let list = root.bytes(&join(INFO, &name));
-        let holds = |line: &Vec<u8>| list.known().is_some_and(|list| memchr::memmem::find(list, line).is_some());
-        let listed = wanted.iter().filter(|(_, lines)| lines.iter().any(holds));
-        owners.extend(listed.map(|(path, _)| ((*path).clone(), ("dpkg", package.to_owned()))));
-        if wanted.iter().all(|(path, _)| owners.contains_key(*path)) {
-            return;
+/// `list` is the name of one of dpkg's files, such as `libc6:amd64.list`.
+fn dpkg(root: &Root, list: &str, wanted: &Wanted, owners: &mut Listed) {
+    let Some(package) = list.strip_suffix(".list").and_then(|name| name.split(':').next()) else { return };
+    for line in root.text_or_empty(&join(DPKG_LISTS, list)).lines() {
+        for path in wanted.get(line).into_iter().flatten() {
+            owners.insert((*path).to_owned(), ("dpkg", package.to_owned()));
         }
     }
 }

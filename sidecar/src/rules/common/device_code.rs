@@ -9,12 +9,17 @@ pub fn each_carrier<O>(snapshot: &Snapshot, judge: impl Fn(&Carrier) -> O) -> Ve
 where
     O: IntoIterator<Item = Outcome>,
 {
-    let of_carrier = |carrier: &Carrier| {
-        let Some(image) = carrier.images.first() else { return Vec::from_iter(unread(carrier)) };
-        let about_it = |outcome: Outcome| outcome.map(|finding| finding.file(&carrier.path).vendor(image.vendor));
-        judge(carrier).into_iter().map(about_it).collect()
-    };
-    snapshot.device_code.iter().flat_map(|code| &code.carriers).flat_map(of_carrier).collect()
+    let mut outcomes = Vec::new();
+    for carrier in snapshot.device_code.iter().flat_map(|code| &code.carriers) {
+        let Some(image) = carrier.images.first() else {
+            outcomes.extend(unread(carrier));
+            continue;
+        };
+        for outcome in judge(carrier) {
+            outcomes.push(outcome.map(|finding| finding.file(&carrier.path).vendor(image.vendor)));
+        }
+    }
+    outcomes
 }
 
 pub fn unread(carrier: &Carrier) -> Option<Outcome> {

@@ -1,4 +1,5 @@
-mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::package::relations::Relations;
 use crate::rules::common::package::{audit, gravity};
@@ -6,15 +7,10 @@ use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::Snapshot;
 use crate::snapshot::package::{BrokenLink, Format, LinkFault, Packages, Standing};
 use crate::text::{base_name, dir_name, join, shell_word};
-use crate::vendors::Family;
+use crate::vendors::packaging;
 
-pub const RULE: Rule = Rule {
-    layer: Layer::Package,
-    page: include_str!("page.md"),
-    checks: &[check],
-    messages: log::MESSAGES,
-    explains: &[],
-};
+pub const RULE: Rule =
+    Rule { layer: Layer::Package, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 /// Debian's packages make the links in here when they are installed.
 const ALTERNATIVES: &str = "/etc/alternatives/";
@@ -27,7 +23,7 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 }
 
 fn judge(packages: &Packages, relations: &Relations, BrokenLink { path, fault }: &BrokenLink) -> Outcome {
-    let is_gpu_library = Family::named(path).is_some();
+    let is_gpu_library = packaging::is_gpu_library(path);
     let severity = gravity(packages, path, is_gpu_library);
     let finding = match fault {
         LinkFault::Dangling { target } => match supplied_elsewhere(packages, relations, path, target) {
@@ -40,27 +36,11 @@ fn judge(packages: &Packages, relations: &Relations, BrokenLink { path, fault }:
         LinkFault::Loop => {
             Finding::new(severity, format!("{path} is in a loop of links")).fix("point the link at the library's file")
         }
-        LinkFault::Empty { file } => {
-            let what = if file == path {
-                "is an empty file".to_owned()
-            } else {
-                format!("is a link to the empty file {file}")
-            };
-            Finding::new(severity, format!("{path} {what}"))
-                .evidence("the loader stops at an empty file (\"file too short\"), even with a good copy further on")
-                .fix(format!("replace {file} with the library, or remove it"))
-                .file(file)
-        }
+        LinkFault::Empty { file } => empty(severity, path, file),
+        // A wheel cannot hold links, so its libraries are often opened by path.
+        LinkFault::NoSonameLink { is_asked_for: false, .. } if is_in_a_wheel(packages, path) => return Outcome::Pass,
         LinkFault::NoSonameLink { soname, is_asked_for } => {
-            // A wheel cannot hold links, so its libraries are often opened by path.
-            if !is_asked_for && packages.owner(path).is_some_and(|owner| owner.format == Format::Wheel) {
-                return Outcome::Pass;
-            }
-            let link = join(dir_name(path), soname);
-            let severity = if *is_asked_for || is_gpu_library { severity } else { Severity::Warning };
-            Finding::new(severity, format!("{path} has the SONAME {soname}, but there is no link of that name"))
-                .evidence("programs ask for the SONAME; only glibc's ldconfig would make the link, and only in its own folders")
-                .fix(format!("ln -s {} {}", shell_word(base_name(path)), shell_word(&link)))
+            no_soname_link(if *is_asked_for || is_gpu_library { severity } else { Severity::Warning }, path, soname)
         }
         LinkFault::LinkLeavesRoot { target } => {
             Finding::new(severity, format!("{path} is a link to {target}, which leaves the root; it was not followed"))
@@ -74,12 +54,32 @@ fn judge(packages: &Packages, relations: &Relations, BrokenLink { path, fault }:
     finding.shipped(packages, path).into()
 }
 
+fn is_in_a_wheel(packages: &Packages, path: &str) -> bool {
+    packages.owner(path).is_some_and(|owner| owner.format == Format::Wheel)
+}
+
+fn empty(severity: Severity, path: &str, file: &str) -> Finding {
+    let what = if file == path { "is an empty file".to_owned() } else { format!("is a link to the empty file {file}") };
+    Finding::new(severity, format!("{path} {what}"))
+        .evidence("the loader stops at an empty file (\"file too short\"), even with a good copy further on")
+        .fix(format!("replace {file} with the library, or remove it"))
+        .file(file)
+}
+
+fn no_soname_link(severity: Severity, path: &str, soname: &str) -> Finding {
+    let link = join(dir_name(path), soname);
+    Finding::new(severity, format!("{path} has the SONAME {soname}, but there is no link of that name"))
+        .evidence("programs ask for the SONAME; only glibc's ldconfig would make the link, and only in its own folders")
+        .fix(format!("ln -s {} {}", shell_word(base_name(path)), shell_word(&link)))
+}
+
 /// What to say instead of a finding, when the target is not this package's to ship.
 fn supplied_elsewhere(packages: &Packages, relations: &Relations, path: &str, target: &str) -> Option<Outcome> {
-    let (package, name) = (packages.owner(path)?, base_name(target));
+    let package = packages.owner(path)?;
+    let name = base_name(target);
     // The last link of a chain stays with its file: libx.so.1 is never packaged apart from libx.so.1.5.
     let stays_with_target = !path.ends_with(".so") && target.starts_with(base_name(path));
-    let is_from_driver = Family::named(name).is_some_and(Family::comes_with_driver) && !stays_with_target;
+    let is_from_driver = packaging::comes_with_driver(name) && !stays_with_target;
     if is_from_driver || relations.brings(package, name, &[]) && !stays_with_target {
         return Some(Outcome::Pass);
     }

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::device_code::{each_carrier, targets, unread};
 use crate::rules::{Finding, Layer, Outcome, Rule};
@@ -45,7 +47,8 @@ fn for_driver(snapshot: &Snapshot, carrier: &Carrier) -> Outcome {
     if branch >= least {
         return unread(carrier).unwrap_or(Outcome::Pass);
     }
-    let (name, form) = (base_name(&carrier.path), if is_ptx { "only PTX" } else { "cubins" });
+    let name = base_name(&carrier.path);
+    let form = if is_ptx { "only PTX" } else { "cubins" };
     let rebuild = if is_ptx { "compile a cubin for this GPU (-arch=sm_NN)" } else { "build with an older toolkit" };
     Finding::error(format!(
         "{name} has {form} of CUDA {major}.{minor}, which needs driver {least}; this one is {driver}"
@@ -83,7 +86,8 @@ fn for_dbgapi(snapshot: &Snapshot, carrier: &Carrier) -> Outcome {
     if carrier.images.iter().any(|image| answer(image).is_none()) {
         return Outcome::not_checked(format!("whether dbgapi {version} has {} is not known", targets(&carrier.images)));
     }
-    let (name, targets) = (base_name(&carrier.path), targets(&carrier.images));
+    let name = base_name(&carrier.path);
+    let targets = targets(&carrier.images);
     let finding = Finding::warning(format!("{name} has code only for {targets}, which dbgapi {version} cannot debug"))
         .evidence(format!("dbgapi is {}", dbgapi.found.file.real_path))
         .fix("use the rocgdb of a ROCm release that supports this GPU");

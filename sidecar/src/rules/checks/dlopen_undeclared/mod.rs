@@ -1,60 +1,74 @@
-mod log;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
 
 use crate::rules::common::package::relations::Relations;
 use crate::rules::common::package::{asks, audit};
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::Snapshot;
-use crate::snapshot::package::{Format, Package, Packages, Priority, Request, RequestSource};
+use crate::snapshot::package::{Format, Package, Packages, Priority, Request, RequestSource, is_format};
 use crate::text::base_name;
-use crate::vendors::Family;
-use crate::vendors::families::{stem, version_suffix};
+use crate::vendors::families::stem;
+use crate::vendors::packaging;
 
-pub const RULE: Rule = Rule {
-    layer: Layer::Package,
-    page: include_str!("page.md"),
-    checks: &[check],
-    messages: log::MESSAGES,
-    explains: &[],
-};
+pub const RULE: Rule =
+    Rule { layer: Layer::Package, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     audit(snapshot, |packages| {
         let relations = Relations::of(packages);
-        let opened = packages.requests.iter().filter(|request| needs_declaring(packages, request));
+        let linked = linked_libraries(packages);
+        let opened = packages.requests.iter().filter(|request| needs_declaring(packages, &linked, request));
         opened.filter_map(|request| judge(packages, &relations, request)).collect()
     })
 }
 
-fn needs_declaring(packages: &Packages, request: &Request) -> bool {
-    let is_exempt =
-        |family: Family| family.comes_with_driver() || (family.is_optional_plug_in() && !request.source.is_certain());
-    let is_own = |path: &str| packages.are_in_one_package(&request.caller, path);
-    // Packaging tools declare what DT_NEEDED names.
-    let links_it = |other: &Request| {
-        other.source == RequestSource::Needed && stem(&other.name) == stem(&request.name) && is_own(&other.caller)
-    };
-    request.source != RequestSource::Needed
-        && !Family::named(&request.name).is_some_and(is_exempt)
-        && !request.copies.iter().any(|copy| is_own(&copy.path))
-        && !packages.requests.iter().any(links_it)
+/// A package's index, and the stem of a library.
+type Use<'a> = (Option<usize>, &'a str);
+
+fn use_of<'a>(packages: &Packages, request: &'a Request) -> Use<'a> {
+    (packages.owners.get(&request.caller).copied(), stem(&request.name))
+}
+
+/// Packaging tools declare what `DT_NEEDED` names.
+fn linked_libraries(packages: &Packages) -> HashSet<Use<'_>> {
+    let needed = packages.requests.iter().filter(|request| request.source == RequestSource::Needed);
+    needed.map(|request| use_of(packages, request)).collect()
+}
+
+fn needs_declaring(packages: &Packages, linked: &HashSet<Use>, request: &Request) -> bool {
+    let is_optional = packaging::is_optional_plug_in(&request.name) && !request.source.is_certain();
+    let is_shipped = request.copies.iter().any(|copy| packages.are_in_one_package(&request.caller, &copy.path));
+    !(is_optional
+        || is_shipped
+        || packaging::comes_with_driver(&request.name)
+        || linked.contains(&use_of(packages, request)))
+}
+
+fn is_declared(package: &Package, relations: &Relations, request: &Request, soname: Option<&str>) -> bool {
+    let names = request.alternatives.iter().chain([&request.name]).map(|name| base_name(name));
+    if names.chain(soname).any(|name| relations.brings_requested(request, name)) {
+        return true;
+    }
+    // A request that fixes no version is content with any.
+    let has_no_version = request.name.ends_with(".so") || is_format(&request.name);
+    let any_version = format!("{}.so.%s", stem(&request.name));
+    let is_some_version = |name: &String| name.strip_prefix("so:").is_some_and(|it| stem(it) == stem(&request.name));
+    has_no_version
+        && (package.depends.iter().flatten().any(is_some_version) || relations.brings_requested(request, &any_version))
 }
 
 fn judge(packages: &Packages, relations: &Relations, request: &Request) -> Option<Outcome> {
     let package = packages.owner(&request.caller)?;
-    let known_soname = relations.soname(request);
-    let soname = known_soname.clone().unwrap_or_else(|| format!("{}.N", base_name(&request.name)));
-    let others = request.alternatives.iter().chain([&request.name]).map(|name| base_name(name));
-    let is_declared_by_stem = |name: &String| name.strip_prefix("so:").is_some_and(|it| stem(it) == stem(&soname));
-    if others.chain([soname.as_str()]).any(|name| relations.brings_requested(request, name))
-        || (known_soname.is_none() && package.depends.iter().flatten().any(is_declared_by_stem))
-    {
+    let soname = relations.soname(request);
+    if is_declared(package, relations, request, soname.as_deref()) {
         return None;
     }
-    let provider = relations.provider(request, &soname);
-    let lines = Lines::new(&soname, provider);
     if package.depends.is_none() {
-        let why = format!("{}, but no metadata says what it depends on (--depends does)", asks(request));
-        return Some(Outcome::not_checked(format!("{why}; an APKBUILD needs so:{soname}")));
+        let needs = soname.map(|soname| format!("; an APKBUILD needs so:{soname}")).unwrap_or_default();
+        let why = format!("{}, but no metadata says what it depends on (--depends does){needs}", asks(request));
+        return Some(Outcome::not_checked(why));
     }
     let severity = match request.source {
         // Wheels leave the GPU's libraries to the system as often as not.
@@ -63,42 +77,80 @@ fn judge(packages: &Packages, relations: &Relations, request: &Request) -> Optio
         source if source.is_certain() => Severity::Error,
         _ => Severity::Warning,
     };
+    let provider = soname.as_ref().and_then(|soname| relations.provider(request, soname));
+    let provided = provider
+        .zip(soname.as_ref())
+        .map(|(provider, soname)| format!("the package {} provides {soname}", provider.name));
     let finding =
         Finding::new(severity, format!("{}, which the package {} does not depend on", asks(request), package.name))
             .requested(packages, request)
-            .any_evidence(provider.map(|provider| format!("the package {} provides {soname}", provider.name)));
-    Some(lines.advise(finding, package.format).into())
+            .any_evidence(provided);
+    let dependency = Dependency { stem: stem(&request.name), soname: soname.as_deref(), provider, relations };
+    Some(dependency.advise(finding, package.format).into())
 }
 
-/// The dependency, as each kind of recipe spells it.
-struct Lines {
-    apk: String,
-    deb: String,
-    rpm: String,
-    by_name: String,
+/// What is known of the package to depend on. A line to paste holds only what is known; nothing is made up.
+struct Dependency<'a> {
+    stem: &'a str,
+    soname: Option<&'a str>,
+    provider: Option<&'a Package>,
+    relations: &'a Relations<'a>,
 }
 
-impl Lines {
-    fn new(soname: &str, provider: Option<&Package>) -> Self {
-        // Debian's policy names a library's package after its SONAME.
-        let (name, version) = (stem(soname).to_lowercase().replace('_', "-"), version_suffix(soname).unwrap_or(""));
-        let dash = if name.ends_with(|c: char| c.is_ascii_digit()) && !version.is_empty() { "-" } else { "" };
-        let of_debian =
-            provider.filter(|provider| provider.format == Format::Deb).map(|provider| provider.name.clone());
-        Self {
-            apk: format!("in an APKBUILD: depends=\"$depends so:{soname}\""),
-            deb: format!("in debian/control: Depends: {}", of_debian.unwrap_or(format!("{name}{dash}{version}"))),
-            rpm: format!("in an RPM spec: Requires: {soname}()(64bit)"),
-            by_name: provider.map_or(format!("the package that has {soname}"), |provider| provider.name.clone()),
+impl Dependency<'_> {
+    fn advise(&self, finding: Finding, format: Format) -> Finding {
+        match format {
+            Format::Apk | Format::Loose => {
+                let fix = self.for_apk().unwrap_or_else(|| self.look_up(&format!("apk search 'so:{}.so*'", self.stem)));
+                finding.fix(fix).any_evidence(self.for_debian()).any_evidence(self.for_rpm())
+            }
+            Format::Deb => finding
+                .fix(self.for_debian().unwrap_or_else(|| self.look_up(&format!("apt-file search {}.so", self.stem)))),
+            Format::Rpm => finding
+                .fix(self.for_rpm().unwrap_or_else(|| self.look_up(&format!("dnf provides '{}.so*'", self.stem)))),
+            Format::Conda => finding.fix(format!("add {} to the recipe's run requirements", self.in_words())),
+            Format::Wheel => {
+                finding.fix(format!("require {}, or say that the system has to supply it", self.in_words()))
+            }
         }
     }
 
-    fn advise(self, finding: Finding, format: Format) -> Finding {
-        match format {
-            Format::Apk | Format::Loose => finding.fix(self.apk).any_evidence([self.deb, self.rpm]),
-            Format::Deb => finding.fix(self.deb).any_evidence([self.apk, self.rpm]),
-            Format::Conda => finding.fix(format!("add {} to the recipe's run requirements", self.by_name)),
-            Format::Wheel => finding.fix(format!("require {}, or say that the system has to supply it", self.by_name)),
+    /// "libx.so.1.0" is the name of a file, and seldom a SONAME that a package could be asked for by.
+    fn real_soname(&self) -> Option<&str> {
+        let soname = self.soname?;
+        let is_provided = self.provider.is_some_and(|provider| provider.provides.contains(&format!("so:{soname}")));
+        (is_provided || packaging::with_major_version(soname).as_deref() == Some(soname)).then_some(soname)
+    }
+
+    fn provider_in(&self, format: Format) -> Option<&str> {
+        self.provider.filter(|provider| provider.format == format).map(|provider| provider.name.as_str())
+    }
+
+    fn for_apk(&self) -> Option<String> {
+        let by_soname = self.real_soname().map(|soname| format!("so:{soname}"));
+        let name = by_soname.or(self.provider_in(Format::Apk).map(str::to_owned))?;
+        Some(format!("in an APKBUILD: depends=\"$depends {name}\""))
+    }
+
+    fn for_debian(&self) -> Option<String> {
+        let usual = packaging::debian_package(self.soname?).filter(|_| !self.relations.has_index(Format::Deb));
+        Some(format!("in debian/control: Depends: {}", self.provider_in(Format::Deb).or(usual)?))
+    }
+
+    fn for_rpm(&self) -> Option<String> {
+        let by_soname = self.real_soname().map(|soname| format!("{soname}()(64bit)"));
+        Some(format!("in an RPM spec: Requires: {}", by_soname.or(self.provider_in(Format::Rpm).map(str::to_owned))?))
+    }
+
+    fn look_up(&self, command: &str) -> String {
+        format!("depend on {}; to look it up: {command}", self.in_words())
+    }
+
+    fn in_words(&self) -> String {
+        match (self.provider, self.soname) {
+            (Some(provider), _) => provider.name.clone(),
+            (None, Some(soname)) => format!("the package that has {soname}"),
+            (None, None) => format!("the package that has {}", self.stem),
         }
     }
 }

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::device_code::{each_carrier, targets, unread};
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
@@ -30,7 +32,8 @@ fn judge(carrier: &Carrier, severity: Severity) -> Option<Outcome> {
         return Some(Outcome::Pass);
     }
     let vendor = carrier.images.first()?.vendor;
-    let (name, debugger) = (base_name(&carrier.path), vendor.debugger());
+    let name = base_name(&carrier.path);
+    let debugger = vendor.debugger();
     let finding = Finding::new(
         severity,
         format!("the kernels in {name} have no debug information, so {debugger} lists no source"),

@@ -1,4 +1,6 @@
 mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::device_code::{each_carrier, unread};
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
@@ -54,7 +56,8 @@ fn evidence(SourceFile { path, whereabouts }: &SourceFile) -> String {
 }
 
 fn fix(SourceFile { path, whereabouts }: &SourceFile) -> String {
-    let (dir, name) = (dir_name(path), base_name(path));
+    let dir = dir_name(path);
+    let name = base_name(path);
     match whereabouts {
         Whereabouts::Moved { from, to } => {
             format!("in the debugger: set substitute-path {} {}", quoted(from), quoted(to))

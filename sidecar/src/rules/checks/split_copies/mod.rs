@@ -1,4 +1,5 @@
-mod log;
+#[cfg(test)]
+mod tests;
 
 use crate::rules::common::package::audit;
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
@@ -7,13 +8,8 @@ use crate::snapshot::package::{Format, Packages, Split};
 use crate::text::{base_name, dir_name, shell_word};
 use crate::vendors::Family;
 
-pub const RULE: Rule = Rule {
-    layer: Layer::Package,
-    page: include_str!("page.md"),
-    checks: &[check],
-    messages: log::MESSAGES,
-    explains: &[],
-};
+pub const RULE: Rule =
+    Rule { layer: Layer::Package, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     audit(snapshot, |packages| packages.splits.iter().map(|split| judge(packages, split).into()).collect())
@@ -28,14 +24,14 @@ fn judge(packages: &Packages, Split { unversioned, versioned }: &Split) -> Optio
         Some(family) if Family::allows_one_copy(family) && !is_wheel => Severity::Error,
         _ => Severity::Warning,
     };
-    let (short, long) = (base_name(&unversioned.path), base_name(&versioned.path));
+    let short = base_name(&unversioned.path);
+    let long = base_name(&versioned.path);
     let is_beside = dir_name(&unversioned.path) == dir_name(&versioned.path);
-    let fix = match is_wheel {
-        true => format!("ship only {long}, and ask for that name"),
-        false => {
-            let target = if is_beside { long } else { &versioned.path };
-            format!("make it a link: ln -sf {} {}", shell_word(target), shell_word(&unversioned.path))
-        }
+    let target = if is_beside { long } else { &versioned.path };
+    let fix = if is_wheel {
+        format!("ship only {long}, and ask for that name")
+    } else {
+        format!("make it a link: ln -sf {} {}", shell_word(target), shell_word(&unversioned.path))
     };
     let finding =
         Finding::new(severity, format!("{short} and {long} are different files, so a process can get two copies"))

@@ -6,24 +6,20 @@ use crate::rules::{Finding, Outcome, Severity};
 use crate::snapshot::package::{Packages, Request};
 use crate::snapshot::{Found, Snapshot, Via};
 use crate::text::base_name;
-use crate::vendors::Family;
+use crate::vendors::packaging;
 
 const KEEP_OFF_PATH: &str = "keep the stub in a folder of its own, such as stubs/, that is on no search path";
 
 pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     audit(snapshot, |packages| {
-        let is_requested = |stub: &&Found| {
-            packages.requests.iter().any(|it| gets_stub(it).is_some_and(|it| it.file.is_same(&stub.file)))
-        };
-        let exposed =
-            packages.exposed_stubs.iter().filter(|stub| !is_requested(stub)).map(|stub| exposed(packages, stub));
-        packages
-            .requests
-            .iter()
-            .filter_map(|request| requested(packages, request))
-            .chain(exposed)
-            .map(Outcome::from)
-            .collect()
+        let mut findings: Vec<_> =
+            packages.requests.iter().filter_map(|request| requested(packages, request)).collect();
+        for stub in &packages.exposed_stubs {
+            if !packages.requests.iter().filter_map(gets_stub).any(|got| got.file.is_same(&stub.file)) {
+                findings.push(exposed(packages, stub));
+            }
+        }
+        findings.into_iter().map(Outcome::from).collect()
     })
 }
 
@@ -32,37 +28,55 @@ fn gets_stub(request: &Request) -> Option<&Found> {
 }
 
 fn requested(packages: &Packages, request: &Request) -> Option<Finding> {
-    let drop_entry = |entry: &str| format!("take {entry} out of the RPATH or RUNPATH of {}", request.caller);
-    let finding = match gets_stub(request) {
-        Some(stub) => {
-            let fix = match &stub.via {
-                Via::Rpath { entry, .. } | Via::Runpath { entry, .. } => drop_entry(entry),
-                _ => KEEP_OFF_PATH.to_owned(),
-            };
-            Finding::error(format!("{}, and gets CUDA's link stub", asks(request)))
-                .evidence(format!("{} is found by {}", stub.path, stub.via))
-                .shipped(packages, &stub.file.real_path)
-                .fix(fix)
-        }
-        None => {
-            let dir = request
-                .stub_dirs
-                .first()
-                .filter(|_| Family::named(&request.name).is_some_and(Family::comes_with_driver))?;
-            Finding::warning(format!("{}, and looks in {dir} before the driver's folder", asks(request)))
-                .fix(drop_entry(dir))
-        }
-    };
-    Some(finding.requested(packages, request).evidence(WHAT_A_STUB_DOES))
+    if let Some(stub) = gets_stub(request) {
+        let finding = Finding::error(format!("{}, and gets CUDA's link stub", asks(request)));
+        return Some(about_stub(packages, finding.requested(packages, request), stub));
+    }
+    let dir = request.stub_dirs.first().filter(|_| packaging::comes_with_driver(&request.name))?;
+    let finding = Finding::warning(format!("{}, and looks in {dir} before the driver's folder", asks(request)));
+    Some(finding.requested(packages, request).evidence(WHAT_A_STUB_DOES).fix(drop_entry(dir, &request.caller)))
 }
 
 /// Most programs ask for the SONAME. Some try the unversioned name first.
 fn exposed(packages: &Packages, stub: &Found) -> Finding {
     let name = base_name(&stub.path);
     let severity = if stub.file.soname.as_deref() == Some(name) { Severity::Error } else { Severity::Warning };
-    Finding::new(severity, format!("a program that asks for {name} gets CUDA's link stub"))
+    about_stub(packages, Finding::new(severity, format!("a program that asks for {name} gets CUDA's link stub")), stub)
+}
+
+fn about_stub(packages: &Packages, finding: Finding, stub: &Found) -> Finding {
+    let finding = finding
         .evidence(format!("{} is found by {}", stub.path, stub.via))
         .evidence(WHAT_A_STUB_DOES)
-        .shipped(packages, &stub.file.real_path)
-        .fix(KEEP_OFF_PATH)
+        .shipped(packages, &stub.file.real_path);
+    match &stub.via {
+        Via::Rpath { entry, of } | Via::Runpath { entry, of } => finding.fix(drop_entry(entry, of)),
+        Via::LibraryPath { entry } => {
+            finding.variable("LD_LIBRARY_PATH").fix(format!("take {entry} out of LD_LIBRARY_PATH in the image's ENV"))
+        }
+        _ => finding.fix(KEEP_OFF_PATH),
+    }
+}
+
+fn drop_entry(entry: &str, file: &str) -> String {
+    format!("take {entry} out of the RPATH or RUNPATH of {file}")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::Code::StubLoaded;
+    use crate::rules::common::package::testing::{audited, opening};
+    use crate::rules::testing::{Answer, DRIVER, answer, finding, found, library, stub};
+    use crate::snapshot::{Found, Via};
+
+    #[test]
+    fn a_stub_on_an_images_library_path_names_the_variable() {
+        let via = Via::LibraryPath { entry: "/stubs".to_owned() };
+        let mut packages = opening(&["libcuda.so.1"]);
+        packages.requests[0].lookup = Ok(Found { via, ..found(stub("/stubs/libcuda.so")) });
+        let fix = finding(StubLoaded, &audited(packages.clone())).unwrap().fix;
+        assert!(fix.contains("/stubs out of LD_LIBRARY_PATH"));
+        packages.requests[0].lookup = Ok(found(library(DRIVER)));
+        assert_eq!(answer(StubLoaded, &audited(packages)), Answer::Passed);
+    }
 }

@@ -5,9 +5,9 @@ use crate::rules::common::package::relations::Relations;
 use crate::rules::common::package::{asks, audit};
 use crate::rules::{Finding, Outcome, Severity};
 use crate::snapshot::Snapshot;
-use crate::snapshot::package::{Format, Package, Packages, Priority, Request, RequestSource};
+use crate::snapshot::package::{Copy, Format, Package, Packages, Priority, Request, RequestSource};
 use crate::text::base_name;
-use crate::vendors::Family;
+use crate::vendors::{Family, packaging};
 
 pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     audit(snapshot, |packages| {
@@ -18,44 +18,80 @@ pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 
 fn judge(packages: &Packages, relations: &Relations, request: &Request) -> Option<Finding> {
     let name = base_name(&request.name);
-    let family = Family::named(name).filter(|_| is_unversioned(request))?;
+    if !is_unversioned(request) || !packaging::is_gpu_library(name) {
+        return None;
+    }
     let soname = relations.soname(request);
-    let is_optional = family.is_optional_plug_in() && request.copies.is_empty() && !request.source.is_certain();
+    let is_optional = packaging::is_optional_plug_in(name) && request.copies.is_empty() && !request.source.is_certain();
     if is_optional || soname.as_deref() == Some(name) || relations.brings_requested(request, name) {
         return None;
     }
-    let finding = match request.copies.iter().find(|copy| base_name(&copy.path) == name) {
-        Some(copy) => match packages.owner(&copy.path) {
-            Some(owner) if owner.format != Format::Loose && Package::is_dev_name(&owner.name) => {
-                let finding = Finding::warning(format!("{}, which only the package {} has", asks(request), owner.name));
-                (!packages.are_in_one_package(&request.caller, &copy.path)).then_some(finding.file(&copy.path))?
-            }
-            // A staging folder has not been split into packages yet.
-            Some(owner) if owner.format == Format::Loose && copy.is_link && copy.path.starts_with("/usr/lib") => {
-                Finding::note(format!("{}, a link that distributions move to a -dev package", asks(request)))
-                    .file(&copy.path)
-            }
-            _ => return None,
-        },
-        None => {
-            let severity = match request.source {
-                RequestSource::Note(Priority::Suggested) | RequestSource::String => Severity::Warning,
-                // The driver's installers make the link, and some containers leave it out.
-                _ if family.comes_with_driver() => Severity::Warning,
-                _ => Severity::Error,
-            };
-            let installed_as = request.copies.first().map(|copy| format!("the library is installed as {}", copy.path));
-            Finding::new(severity, format!("{}, which only a -dev package would supply", asks(request)))
-                .any_evidence(installed_as)
-        }
+    let link = request.copies.iter().find(|copy| base_name(&copy.path) == name);
+    let finding = match link {
+        Some(link) => with_link(packages, request, link)?,
+        None => without_link(request),
     };
-    let provider = soname.as_ref().and_then(|soname| {
-        Some(format!("the package {} provides {soname}", relations.provider(request, soname)?.name))
-    });
-    let wanted = soname.map_or(format!("its SONAME, \"{name}.N\""), |soname| format!("its SONAME, \"{soname}\""));
-    let fix = match request.source {
-        RequestSource::Needed => format!("link against a build of the {} that has {wanted}", family.title()),
-        _ => format!("open the {} by {wanted}", family.title()),
+    let mut finding = finding.requested(packages, request).fix(fix(request, soname.as_deref()));
+    if let Some(link) = link {
+        finding = finding.file(&link.path);
+    }
+    let provider = soname.as_ref().and_then(|soname| relations.provider(request, soname)).zip(soname.as_ref());
+    Some(
+        finding.any_evidence(
+            provider.map(|(provider, soname)| format!("the package {} provides {soname}", provider.name)),
+        ),
+    )
+}
+
+fn with_link(packages: &Packages, request: &Request, link: &Copy) -> Option<Finding> {
+    let owner = packages.owner(&link.path)?;
+    if owner.format == Format::Loose {
+        // A staging folder has not been split into packages yet.
+        let will_move = link.is_link && link.path.starts_with("/usr/lib");
+        return will_move
+            .then(|| Finding::note(format!("{}, a link that distributions move to a -dev package", asks(request))));
+    }
+    let is_elsewhere = Package::is_dev_name(&owner.name) && !packages.are_in_one_package(&request.caller, &link.path);
+    is_elsewhere.then(|| Finding::warning(format!("{}, which only the package {} has", asks(request), owner.name)))
+}
+
+fn without_link(request: &Request) -> Finding {
+    let is_a_guess = request.source.is_a_string() || request.source == RequestSource::Note(Priority::Suggested);
+    // The driver's installers make the link, and some containers leave it out.
+    let may_be_there = packaging::comes_with_driver(&request.name);
+    let severity = if is_a_guess || may_be_there { Severity::Warning } else { Severity::Error };
+    let installed_as = request.copies.first().map(|copy| format!("the library is installed as {}", copy.path));
+    Finding::new(severity, format!("{}, which only a -dev package would supply", asks(request)))
+        .any_evidence(installed_as)
+}
+
+fn fix(request: &Request, soname: Option<&str>) -> String {
+    let name = base_name(&request.name);
+    let library = Family::named(name).map_or("library", Family::title);
+    let wanted = match soname {
+        Some(soname) => format!("its SONAME, \"{soname}\""),
+        None => format!("its SONAME; where {name} is installed, `readelf -d` on it shows that"),
     };
-    Some(finding.requested(packages, request).any_evidence(provider).fix(fix))
+    match request.source {
+        RequestSource::Needed => format!("link against a build of the {library} that has {wanted}"),
+        _ => format!("open the {library} by {wanted}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::Code::UnversionedName;
+    use crate::rules::common::package::testing::{audited, opening};
+    use crate::rules::testing::{Answer, WARNING, answer, finding};
+
+    #[test]
+    fn a_lone_unversioned_name_is_a_fault_and_a_fallback_is_none() {
+        let lone = audited(opening(&["libamdhip64.so"]));
+        assert_eq!(answer(UnversionedName, &lone), WARNING);
+        assert!(finding(UnversionedName, &lone).unwrap().fix.contains("readelf"));
+        assert_eq!(
+            answer(UnversionedName, &audited(opening(&["libamdhip64.so", "libamdhip64.so.%d"]))),
+            Answer::Passed
+        );
+    }
 }

@@ -1,12 +1,15 @@
 //! Rules about packages that have not been run. Some are further checks of codes that other layers own.
 
+pub mod alike;
 pub mod relations;
+#[cfg(test)]
+pub mod testing;
 
-use crate::rules::{Finding, Layer, Outcome, Severity};
+use crate::rules::{Finding, Layer, Outcome, Severity, Subject};
 use crate::snapshot::Snapshot;
-use crate::snapshot::package::{Format, Packages, Priority, Request, RequestSource, Standing};
+use crate::snapshot::package::{Format, Packages, Priority, Request, RequestSource, Standing, is_format};
 use crate::text::base_name;
-use crate::vendors::Family;
+use crate::vendors::libraries;
 
 /// One pass where `judge` finds nothing to say about the files that were audited.
 pub fn audit(snapshot: &Snapshot, judge: impl FnOnce(&Packages) -> Vec<Outcome>) -> Vec<Outcome> {
@@ -30,8 +33,15 @@ pub fn gravity(packages: &Packages, path: &str, is_gpu_library: bool) -> Severit
 impl Finding {
     /// Names a file, and the package that it is in.
     pub fn shipped(self, packages: &Packages, path: &str) -> Self {
-        let owner = packages.owner(path).filter(|owner| owner.format != Format::Loose);
-        self.file(path).any_evidence(owner.map(|owner| format!("{path} is in the package {}", owner.name)))
+        let Some(owner) = packages.owner(path).filter(|owner| owner.format != Format::Loose) else {
+            return self.file(path);
+        };
+        self.file(path).named(&owner.name).evidence(format!("{path} is in the package {}", owner.name))
+    }
+
+    /// Names a library, symbol, target or package. Findings that differ in these are never alike.
+    pub fn named(self, name: &str) -> Self {
+        self.about(Subject::Name(name.to_owned()))
     }
 
     /// Says how a request is known.
@@ -49,10 +59,15 @@ impl Finding {
                 format!(".note.dlopen of {caller} lists {name} as {priority}")
             }
             RequestSource::String => {
-                format!("{caller} imports dlopen and holds the string \"{name}\", which is weaker evidence than a note")
+                let mut names = [name].into_iter().chain(&request.alternatives);
+                let held = names.find(|name| is_format(name)).unwrap_or(name);
+                format!(
+                    "{caller} opens libraries and holds the string \"{held}\", which is weaker evidence than a note"
+                )
             }
+            RequestSource::Script => format!("the source of {caller} opens libraries and names {name}"),
         };
-        Self { vendor: Family::named(name).map(Family::vendor), ..self }.evidence(source).shipped(packages, caller)
+        Self { vendor: libraries::vendor_of(name), ..self }.evidence(source).shipped(packages, caller).named(name)
     }
 }
 
@@ -61,7 +76,7 @@ pub fn asks(request: &Request) -> String {
     let verb = match request.source {
         RequestSource::Needed => "needs",
         RequestSource::Recording | RequestSource::Note(_) => "opens",
-        RequestSource::String => "seems to open",
+        RequestSource::String | RequestSource::Script => "seems to open",
     };
     format!("{} {verb} {}", base_name(&request.caller), request.name)
 }

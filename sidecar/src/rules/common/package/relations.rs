@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::snapshot::package::{Format, Package, Packages, Request, Standing};
+use crate::snapshot::package::{Format, Package, Packages, Request, Standing, is_format};
 use crate::text::base_name;
 use crate::vendors::families::{stem, version_suffix};
-use crate::vendors::{Family, packaging};
+use crate::vendors::{Family, numbers, packaging};
 
 pub struct Relations<'a> {
     packages: &'a Packages,
@@ -15,10 +15,11 @@ pub struct Relations<'a> {
 
 impl<'a> Relations<'a> {
     pub fn of(packages: &'a Packages) -> Self {
-        let names = |package: &'a Package| {
-            package.provides.iter().chain([&package.name]).map(move |name| (name.as_str(), package))
-        };
-        Self { packages, by_name: packages.packages.iter().rev().flat_map(names).collect() }
+        let mut by_name = HashMap::new();
+        for package in packages.packages.iter().rev() {
+            by_name.extend(package.provides.iter().chain([&package.name]).map(|name| (name.as_str(), package)));
+        }
+        Self { packages, by_name }
     }
 
     /// Whether installing `package` brings a file called `library`. `copies` are the paths that have that name.
@@ -50,32 +51,72 @@ impl<'a> Relations<'a> {
     /// The SONAME of the library that `request` means, if the request, the tree, an index or the vendor tells it.
     pub fn soname(&self, request: &Request) -> Option<String> {
         let name = base_name(&request.name);
-        if !name.ends_with(".so") {
-            return Some(name.to_owned());
+        let names = [&request.name].into_iter().chain(&request.alternatives).map(|name| base_name(name));
+        let versioned: Vec<_> = names.filter(|name| !name.ends_with(".so") && !is_format(name)).collect();
+        let Some(first) = versioned.first() else { return self.soname_of_unversioned(request) };
+        // Of several that a program tries, one that exists says more than the first.
+        let exists = |name: &&str| {
+            let is_in_tree = request.copies.iter().any(|copy| base_name(&copy.path) == *name);
+            is_in_tree || self.provider(request, name).is_some() || packaging::debian_package(name).is_some()
+        };
+        let known = versioned.iter().copied().find(exists).filter(|_| request.lookup.is_err() || name.ends_with(".so"));
+        Some(known.unwrap_or(first).to_owned())
+    }
+
+    fn soname_of_unversioned(&self, request: &Request) -> Option<String> {
+        let name = &request.name;
+        if let Some(soname) = request.copies.iter().find_map(|copy| copy.soname.clone()) {
+            return Some(soname);
         }
-        let is_version = |other: &&str| stem(other) == stem(name) && version_suffix(other).is_some();
-        let in_tree = request.copies.iter().find_map(|copy| copy.soname.as_deref());
-        let in_index =
-            || self.by_name.keys().filter_map(|provided| provided.strip_prefix("so:")).filter(is_version).max();
-        let usual = || Family::named(name).map(|family| family.vendor().runtime_name()).filter(is_version);
-        in_tree.or_else(in_index).or_else(usual).map(str::to_owned)
+        let mut listed = Vec::new();
+        for (known, package) in &self.by_name {
+            if let Some(soname) = known.strip_prefix("so:") {
+                listed.extend(
+                    (stem(soname) == stem(name) && version_suffix(soname).is_some()).then(|| soname.to_owned()),
+                );
+            } else if package.format == Format::Deb {
+                listed
+                    .extend(packaging::version_in_debian_name(known, name).map(|it| format!("{}.so.{it}", stem(name))));
+            }
+        }
+        let newest = listed.into_iter().max_by_key(|soname| version_suffix(soname).map(numbers));
+        let usual = Family::named(name).map(|family| family.vendor().runtime_name());
+        newest.or(usual.filter(|usual| stem(usual) == stem(name)).map(str::to_owned))
     }
 
     /// The package that has the library of `request` under the name `library`.
     pub fn provider(&self, request: &Request, library: &str) -> Option<&'a Package> {
         let copies = request.copies.iter().filter(|copy| base_name(&copy.path) == library);
         let mut owners = copies.filter_map(|copy| self.packages.owner(&copy.path));
-        owners
-            .find(|owner| owner.format != Format::Loose)
+        let in_tree = owners.find(|owner| owner.format != Format::Loose);
+        in_tree
             .or_else(|| self.by_name.get(&*format!("so:{library}")).copied())
+            .or_else(|| self.in_debian_index(library))
     }
 
-    /// What `package` depends on, and what those depend on as far as they are known.
+    /// Debian's index lists no files, so the name has to tell.
+    fn in_debian_index(&self, library: &str) -> Option<&'a Package> {
+        let version = version_suffix(library)?;
+        let fits = |own: &str| version.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let mut listed =
+            self.packages.packages.iter().filter(|it| it.standing == Standing::Listed && it.format == Format::Deb);
+        listed.find(|package| packaging::version_in_debian_name(&package.name, library).is_some_and(fits))
+    }
+
+    pub fn has_index(&self, format: Format) -> bool {
+        self.packages.packages.iter().any(|package| package.standing == Standing::Listed && package.format == format)
+    }
+
+    /// What `package` depends on, and what those require as far as they are known.
     fn closure(&self, package: &'a Package) -> HashSet<&'a str> {
-        let (mut names, mut pending) = (HashSet::new(), vec![package]);
-        while let Some(package) = pending.pop() {
-            let new = package.depends.iter().flatten().filter(|name| names.insert(name.as_str()));
-            pending.extend(new.filter_map(|name| self.by_name.get(name.as_str())));
+        let mut names = HashSet::new();
+        let mut pending: Vec<_> = package.depends.iter().flatten().collect();
+        while let Some(name) = pending.pop() {
+            if names.insert(name.as_str())
+                && let Some(known) = self.by_name.get(name.as_str())
+            {
+                pending.extend(known.depends.iter().flatten().filter(|name| !known.optional.contains(name)));
+            }
         }
         names
     }

@@ -1,3 +1,0 @@
-use crate::rules::symptom::Symptom;
-
-pub const MESSAGES: &[Symptom] = &[];
