@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::system::{environments, start_up};
+use super::system::{environments, setup, start_up};
 use crate::formats::elf::{Arch, Elf};
 use crate::formats::shim_log::Exec;
 use crate::formats::source::until_zero;
 use crate::fs::root::Root;
-use crate::loader::{Files, Library};
+use crate::loader::{Files, Library, Linker, PROGRAM, Request};
 use crate::snapshot::{Cause, Ending, Env, Failure, LoadId, Process, Snapshot, StaticProgram, Via};
 use crate::text::{dir_name, join};
 use crate::vendors::libraries;
+use crate::vendors::tracers::HOOKS;
 
 /// What `dlerror` gives in a static musl program. The linker keeps it only in one that calls `dlopen`.
 const NO_DLOPEN: &str = "Dynamic loading not supported";
@@ -24,6 +25,7 @@ pub fn explain(snapshot: &mut Snapshot, root: &Root) {
         for failure in process.loads.iter_mut().filter_map(|load| load.failure.as_deref_mut()) {
             search.explain(failure, &process.env, &place, &process.cwd);
         }
+        process.missing_tools = missing_tools(root, process);
         if process.open_request.is_some() && matches!(process.ending, Ending::Signal(_) | Ending::Abrupt) {
             process.llvm_copies = llvm_copies(root, process);
         }
@@ -77,6 +79,14 @@ impl Search<'_> {
 
 fn is_searched(places: &[Via], dir: &str) -> bool {
     places.iter().any(|place| matches!(place, Via::LibraryPath { entry } if entry.trim_end_matches('/') == dir))
+}
+
+fn missing_tools(root: &Root, process: &Process) -> Vec<String> {
+    let is_missing = |name: &String| {
+        let look_up = |linker: &mut Linker| linker.lookup(Request::dlopen(name, PROGRAM)).is_err();
+        setup::with_plain_program(root, &process.env, &process.cwd, look_up)
+    };
+    HOOKS.iter().flat_map(|hook| hook.names(&process.env)).filter(is_missing).collect()
 }
 
 fn llvm_copies(root: &Root, process: &Process) -> Vec<LoadId> {

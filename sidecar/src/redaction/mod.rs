@@ -67,6 +67,9 @@ fn drop_arguments_and_secrets(snapshot: &mut Snapshot) {
             drop_secrets(env);
         }
     }
+    if let Some(keep) = &mut snapshot.keep {
+        keep.argv = without_arguments(&keep.argv);
+    }
     for setup in &mut snapshot.setups {
         drop_secrets(&mut setup.env);
     }

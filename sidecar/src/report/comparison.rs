@@ -49,6 +49,7 @@ fn telling_loads(process: &Process, family: Family) -> Vec<&Load> {
 
 fn expectation(snapshot: &Snapshot, vendor: Vendor) -> String {
     match (vendor, snapshot.dbgapi()) {
+        _ if snapshot.is_profiled() => "one real copy, by any name".to_owned(),
         (Vendor::Nvidia, _) => "one real copy, by any name".to_owned(),
         (Vendor::Amd, Some(Dbgapi { watches: Some(name), .. })) => name.clone(),
         (Vendor::Amd, Some(_)) => "one copy, by any name".to_owned(),

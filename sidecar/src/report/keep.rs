@@ -24,7 +24,11 @@ pub fn command(keep: &Keep, snapshot: &Snapshot, judgement: &Judgement) -> Optio
     let (program, arguments) = keep.argv.split_first()?;
     // Bare, a first word with `=` would be one more assignment.
     let quoted_program = quoted(program);
-    words.push(if quoted_program == *program && program.contains('=') { format!("'{program}'") } else { quoted_program });
+    words.push(if quoted_program == *program && program.contains('=') {
+        format!("'{program}'")
+    } else {
+        quoted_program
+    });
     words.extend(arguments.iter().map(|word| quoted(word)));
     Some(words.join(" "))
 }

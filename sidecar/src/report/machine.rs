@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::snapshot::profiler::Profiling;
 use crate::snapshot::{Container, Debugger, Description, File, Host, Snapshot};
 use crate::vendors::{Vendor, amd, nvidia};
 
@@ -34,13 +35,15 @@ impl Machine {
     pub fn new(snapshot: &Snapshot) -> Self {
         let debugger =
             |it: &Debugger| Item { name: it.vendor.debugger(), version: it.version.clone(), path: it.path.clone() };
+        let profiler =
+            |it: &Profiling| Item { name: it.profiler.name(), version: it.release.clone(), path: it.path.clone() };
         let install = |file: &File| {
             Some(Item { name: file.title()?, version: file.version().map(str::to_owned), path: file.real_path.clone() })
         };
         Self {
             platforms: snapshot.host.as_ref().map(platforms).unwrap_or_default(),
-            debuggers: snapshot.debuggers.iter().map(debugger).collect(),
-            profilers: Vec::new(),
+            debuggers: snapshot.debuggers.iter().filter(|_| !snapshot.is_profiled()).map(debugger).collect(),
+            profilers: snapshot.profilers.iter().map(profiler).collect(),
             installs: snapshot.installed.iter().flatten().filter_map(install).collect(),
             remarks: remarks(snapshot),
             description: Vec::new(),

@@ -13,6 +13,7 @@ mod id;
 pub mod keep;
 pub mod package;
 mod process;
+pub mod profiler;
 mod setup;
 pub mod stack;
 pub mod start;
@@ -75,6 +76,9 @@ pub struct Snapshot {
     pub gaps: Vec<String>,
     /// The same, for parts of the trace in which a GPU library could have been loaded. Any of them rules out `ok`.
     pub lost: Vec<String>,
+    /// The programs among those, by why they were not traced.
+    pub untraced: Vec<profiler::Untraced>,
+    pub profilers: Vec<profiler::Profiling>,
     pub static_programs: Vec<StaticProgram>,
     pub setups: Vec<Setup>,
     pub debuggers: Vec<Debugger>,
@@ -91,6 +95,8 @@ pub struct Snapshot {
     pub packages: Option<package::Packages>,
     /// What `--fix` changed, when it was asked for.
     pub corrections: Option<Vec<String>>,
+    /// The flags of `run` that a second run needs to see the same, with their values.
+    pub flags_to_repeat: Vec<String>,
     pub keep: Option<keep::Keep>,
     /// The package that installed a file, by its real path.
     pub owners: BTreeMap<String, String>,
@@ -136,8 +142,22 @@ impl Snapshot {
         self.host.as_ref()?.nvidia.architectures.clone()
     }
 
+    /// Whether the program is judged for a profiler, and not for a debugger.
     pub fn is_profiled(&self) -> bool {
-        false
+        let was_started_by_one = self.profilers.iter().any(|tool| !tool.profiler.is_in_process());
+        let wants_debugger = self.debuggers.iter().any(|debugger| debugger.is_chosen == Some(true));
+        !self.profilers.is_empty() && !self.is_under_debugger() && (was_started_by_one || !wants_debugger)
+    }
+
+    pub fn is_under_debugger(&self) -> bool {
+        let is_held = |process: &Process| process.live.as_ref().is_some_and(|live| live.armed.known().is_some());
+        self.probe.is_some() || self.processes.iter().any(|process| process.role == Role::Debugger || is_held(process))
+    }
+
+    /// The name of the tool that has to find the vendor's runtime.
+    pub fn observer(&self, vendor: Vendor) -> &'static str {
+        let tool = self.profilers.iter().find(|tool| tool.profiler.row().vendor == vendor && self.is_profiled());
+        tool.map_or(vendor.debugger(), |tool| tool.profiler.name())
     }
 
     pub fn setups_of(&self, vendor: Vendor) -> impl Iterator<Item = &Setup> {

@@ -46,6 +46,11 @@ pub struct Process {
     pub neighbours: Vec<File>,
     /// Its files cannot be read from where it was judged.
     pub files_unseen: bool,
+    /// The tools that its first variables name, and that are not there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing_tools: Vec<String>,
+    /// Whether its HSA runtime links rocprofiler-register. It is looked at only for a user of the ROCprofiler SDK.
+    pub runtime_registers: Option<bool>,
     pub live: Option<Live>,
 }
 
@@ -61,6 +66,8 @@ pub enum Role {
     Debugger,
     /// The program that the CUDA debugger's back end starts.
     Helper,
+    /// A profiler's own program.
+    Profiler,
 }
 
 /// Where the list of loads comes from.
@@ -290,6 +297,11 @@ impl Process {
             Some(starts) => starts.iter().map(|start| (start.copy, start.after)).collect(),
             None => self.driver_start.iter().map(|start| (start.copy, start.after)).collect(),
         }
+    }
+
+    pub fn has_started(&self, vendor: Vendor) -> bool {
+        let starts = self.started_copies();
+        self.copies_of(vendor.runtime()).any(|copy| starts.iter().any(|(started, _)| *started == copy.id))
     }
 
     /// The copy that was started, or else the first.

@@ -10,10 +10,11 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 use self::symptom::Symptom;
 use super::finding::{Layer, Outcome};
 use crate::snapshot::Snapshot;
+use crate::vendors::profilers::Profiler;
 
 /// Makes each line a variant of [`Code`], a module, and the link from the one to the other's `RULE`.
 macro_rules! codes {
-    ($($code:ident in $folder:ident,)*) => {
+    ($($code:ident in $folder:ident for $audience:ident,)*) => {
         $(mod $folder;)*
 
         /// What a finding is called. Its text, as in `load-failed`, is released interface.
@@ -29,46 +30,72 @@ macro_rules! codes {
                     $(Self::$code => &$folder::RULE,)*
                 }
             }
+
+            pub fn audience(self) -> Audience {
+                match self {
+                    $(Self::$code => Audience::$audience,)*
+                }
+            }
         }
     };
 }
 
 // Among findings of one severity, those of an earlier code lead.
 codes! {
-    RuntimeNameMismatch in runtime_name_mismatch,
-    StubLoaded in stub_loaded,
-    RuntimeLoadedTwice in runtime_loaded_twice,
-    RuntimeReloaded in runtime_reloaded,
-    LoadFailed in load_failed,
-    MixedInstalls in mixed_installs,
-    RuntimeInChild in runtime_in_child,
-    UnversionedName in unversioned_name,
-    DebuggerBroken in debugger_broken,
-    DebuggerVersionMismatch in debugger_version_mismatch,
-    DebuggerBackendMissing in debugger_backend_missing,
-    DriverMismatch in driver_mismatch,
-    PtraceDenied in ptrace_denied,
-    TmpdirUnusable in tmpdir_unusable,
-    DeviceMissing in device_missing,
-    DeviceAccessDenied in device_access_denied,
-    DeviceHidden in device_hidden,
-    KernelDebugUnsupported in kernel_debug_unsupported,
-    GpuNotDebuggable in gpu_not_debuggable,
-    DeviceBusy in device_busy,
-    RuntimeStartFailed in runtime_start_failed,
-    AskedTooEarly in asked_too_early,
-    InjectionNotLoaded in injection_not_loaded,
-    InjectionSettingInvalid in injection_setting_invalid,
-    ProfilerConflict in profiler_conflict,
-    ProfilerDenied in profiler_denied,
-    ProfilerMissedProcess in profiler_missed_process,
-    BrokenLink in broken_link,
-    SplitCopies in split_copies,
-    DlopenUndeclared in dlopen_undeclared,
-    CodeTooNew in code_too_new,
-    CodeWrongArch in code_wrong_arch,
-    NoDebugInfo in no_debug_info,
-    SourceMissing in source_missing,
+    RuntimeNameMismatch in runtime_name_mismatch for Debuggers,
+    StubLoaded in stub_loaded for Everyone,
+    RuntimeLoadedTwice in runtime_loaded_twice for Everyone,
+    RuntimeReloaded in runtime_reloaded for Debuggers,
+    LoadFailed in load_failed for Everyone,
+    MixedInstalls in mixed_installs for Everyone,
+    RuntimeInChild in runtime_in_child for Debuggers,
+    UnversionedName in unversioned_name for Everyone,
+    DebuggerBroken in debugger_broken for Debuggers,
+    DebuggerVersionMismatch in debugger_version_mismatch for Debuggers,
+    DebuggerBackendMissing in debugger_backend_missing for Debuggers,
+    DriverMismatch in driver_mismatch for Everyone,
+    PtraceDenied in ptrace_denied for Debuggers,
+    TmpdirUnusable in tmpdir_unusable for Debuggers,
+    DeviceMissing in device_missing for Everyone,
+    DeviceAccessDenied in device_access_denied for Everyone,
+    DeviceHidden in device_hidden for Everyone,
+    KernelDebugUnsupported in kernel_debug_unsupported for GpuDebugging,
+    GpuNotDebuggable in gpu_not_debuggable for GpuDebugging,
+    DeviceBusy in device_busy for Debuggers,
+    RuntimeStartFailed in runtime_start_failed for Everyone,
+    AskedTooEarly in asked_too_early for Everyone,
+    InjectionNotLoaded in injection_not_loaded for Everyone,
+    InjectionSettingInvalid in injection_setting_invalid for Everyone,
+    ProfilerConflict in profiler_conflict for Everyone,
+    ProfilerDenied in profiler_denied for Everyone,
+    ProfilerMissedProcess in profiler_missed_process for Everyone,
+    BrokenLink in broken_link for Everyone,
+    SplitCopies in split_copies for Everyone,
+    DlopenUndeclared in dlopen_undeclared for Everyone,
+    CodeTooNew in code_too_new for Everyone,
+    CodeWrongArch in code_wrong_arch for Everyone,
+    NoDebugInfo in no_debug_info for Debuggers,
+    SourceMissing in source_missing for Debuggers,
+}
+
+/// Whom a fault hurts. Someone who profiles gets no advice about debuggers.
+#[derive(Clone, Copy)]
+pub enum Audience {
+    Everyone,
+    Debuggers,
+    /// Debuggers, and the ROCr debug agent, which is one as far as the kernel knows.
+    GpuDebugging,
+}
+
+impl Audience {
+    pub fn is_that_of(self, snapshot: &Snapshot) -> bool {
+        let has_debug_agent = || snapshot.profilers.iter().any(|tool| tool.profiler == Profiler::DebugAgent);
+        match self {
+            Self::Everyone => true,
+            Self::Debuggers => !snapshot.is_profiled(),
+            Self::GpuDebugging => !snapshot.is_profiled() || has_debug_agent(),
+        }
+    }
 }
 
 /// Gives one outcome for each thing that it looked at, and none where it does not apply.

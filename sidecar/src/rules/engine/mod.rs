@@ -16,7 +16,7 @@ use crate::snapshot::Snapshot;
 
 pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     let mut judgement = Judgement::default();
-    for code in Code::all() {
+    for code in Code::all().filter(|code| code.audience().is_that_of(snapshot)) {
         run_checks(code, snapshot, &mut judgement);
     }
     logs::weigh(snapshot, &mut judgement);

@@ -165,7 +165,8 @@ fn unmet(process: &Process) -> BTreeMap<Wanted<'_>, Vec<Attempt<'_>>> {
 fn is_optional(process: &Process, attempt: &Attempt, has_gpu: bool) -> bool {
     let Some(library) = attempt.missing_library() else { return true };
     let caller = attempt.load.caller_load.and_then(|id| process.load(id));
-    let is_vendors_own_probe = caller.is_some_and(|it| it.family().is_some() || libraries::named(it.name()).is_some());
+    let is_vendors_own_probe = caller
+        .is_some_and(|it| it.family().is_some() || it.is_of_a_profiler() || libraries::named(it.name()).is_some());
     // hwloc and UCX try every plug-in that they have, on any machine.
     let is_plug_in_without_gpu =
         !attempt.failure.chain.is_empty() && matches!(library.source, Source::Driver) && !has_gpu;

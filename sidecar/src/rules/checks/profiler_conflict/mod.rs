@@ -1,18 +1,19 @@
 mod log;
+mod subscribers;
 #[cfg(test)]
 mod tests;
 
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::rules::{Code, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Injection, Snapshot};
-use crate::text::base_name;
-use crate::vendors::{Vendor, amd};
+use crate::vendors::Vendor;
+use crate::vendors::profilers::Profiler;
 
 pub const RULE: Rule = Rule {
     layer: Layer::Injection,
     page: include_str!("page.md"),
-    checks: &[debug_agent_and_rocgdb],
+    checks: &[subscribers::check, debug_agent_and_rocgdb],
     messages: log::MESSAGES,
-    explains: &[],
+    explains: &[Code::InjectionNotLoaded],
 };
 
 /// The kernel gives a process one GPU debugger, and the ROCr debug agent is one.
@@ -20,7 +21,7 @@ fn debug_agent_and_rocgdb(snapshot: &Snapshot) -> Vec<Outcome> {
     let Some(rocgdb) = snapshot.debugger(Vendor::Amd) else { return Vec::new() };
     // Someone who uses the agent may have rocgdb installed and no wish to run it.
     let is_wanted = rocgdb.is_chosen == Some(true) || snapshot.probe.is_some();
-    let severity = if is_wanted { Severity::Error } else { Severity::Warning };
+    let severity = if is_wanted { Severity::Error } else { Severity::Note };
     let mut outcomes = Vec::new();
     for setup in snapshot.setups_of(Vendor::Amd) {
         let Some(Injection { variable, name, .. }) = setup.injections.iter().find(|it| is_debug_agent(it)) else {
@@ -42,5 +43,5 @@ fn is_debug_agent(injection: &Injection) -> bool {
         Some(Ok(found)) => found.file.soname.as_ref().unwrap_or(&injection.name),
         None => &injection.name,
     };
-    base_name(name).starts_with(amd::DEBUG_AGENT)
+    Profiler::of_library(name) == Some(Profiler::DebugAgent)
 }

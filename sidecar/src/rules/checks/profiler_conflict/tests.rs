@@ -1,5 +1,5 @@
 use crate::rules::Code::ProfilerConflict;
-use crate::rules::testing::{Answer, ERROR, WARNING, answer, found, healthy, library};
+use crate::rules::testing::{Answer, ERROR, NOTE, answer, found, healthy, library};
 use crate::snapshot::{Injection, Snapshot};
 use crate::vendors::Vendor;
 
@@ -16,7 +16,7 @@ fn with_tool(path: &str, is_chosen: bool) -> Snapshot {
 fn the_debug_agent_conflicts_with_rocgdb_and_with_nothing_else() {
     let agent = "/opt/rocm/lib/librocm-debug-agent.so.2";
     assert_eq!(answer(ProfilerConflict, &with_tool(agent, true)), ERROR);
-    assert_eq!(answer(ProfilerConflict, &with_tool(agent, false)), WARNING);
+    assert_eq!(answer(ProfilerConflict, &with_tool(agent, false)), NOTE);
     assert_eq!(answer(ProfilerConflict, &with_tool("/opt/rocm/lib/libroctracer64.so.4", true)), Answer::Silent);
     let no_rocgdb = Snapshot { debuggers: Vec::new(), ..with_tool(agent, true) };
     assert_eq!(answer(ProfilerConflict, &no_rocgdb), Answer::Silent);

@@ -12,10 +12,6 @@ pub const RULE: Rule =
     Rule { layer: Layer::Loader, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    // A profiler follows children by itself, and has a rule of its own for those that it misses.
-    if snapshot.is_profiled() {
-        return Vec::new();
-    }
     let mut outcomes = Vec::new();
     for vendor in Vendor::ALL {
         let program_uses_gpu = snapshot.programs().any(|it| it.role == Role::Program && uses_gpu(it, vendor));
@@ -24,20 +20,15 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     outcomes
 }
 
-fn has_started(process: &Process, vendor: Vendor) -> bool {
-    let starts = process.started_copies();
-    process.copies_of(vendor.runtime()).any(|copy| starts.iter().any(|(started, _)| *started == copy.id))
-}
-
 /// Where the start of ROCr was not recorded, loading it has to count.
 fn uses_gpu(process: &Process, vendor: Vendor) -> bool {
     let is_unrecorded = vendor == Vendor::Amd && process.starts.is_none();
-    has_started(process, vendor) || (is_unrecorded && process.copies_of(vendor.runtime()).next().is_some())
+    process.has_started(vendor) || (is_unrecorded && process.copies_of(vendor.runtime()).next().is_some())
 }
 
 fn judge(snapshot: &Snapshot, process: &Process, vendor: Vendor, program_uses_gpu: bool) -> Option<Outcome> {
     let runtime = process.copy_in_use(vendor.runtime()).filter(|_| process.basis == Basis::Traced)?;
-    let is_worker = has_started(process, vendor) && !launchers::only_lists_gpus(base_name(&process.exe));
+    let is_worker = process.has_started(vendor) && !launchers::only_lists_gpus(base_name(&process.exe));
     if process.role != Role::Child || (program_uses_gpu && !is_worker) {
         return Some(Outcome::Pass);
     }

@@ -19,17 +19,17 @@ pub const RULE: Rule = Rule {
 };
 
 pub const WHAT_A_STUB_DOES: &str =
-    "a stub is only for linking: every call returns error 34, and cuda-gdb finds no driver";
+    "a stub is only for linking: every call returns error 34, and no tool finds a driver";
 
 fn in_programs(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_program(snapshot, |process| Some(unless_wsl(snapshot, judge_process(process)?)))
+    each_program(snapshot, |process| Some(unless_wsl(snapshot, judge_process(snapshot, process)?)))
 }
 
-fn judge_process(process: &Process) -> Option<Outcome> {
+fn judge_process(snapshot: &Snapshot, process: &Process) -> Option<Outcome> {
     let drivers: Vec<_> = process.mappings_of(Family::CudaDriver).collect();
     let first_of = |nature| drivers.iter().find(|driver| driver.found.file.nature() == Some(nature));
     if let Some(stub) = first_of(Nature::Stub) {
-        return Some(stub_in(process, stub).into());
+        return Some(stub_in(snapshot, process, stub).into());
     }
     if let Some(unread) = first_of(Nature::Unread) {
         return Some(Outcome::not_checked(format!("{} cannot be read", unread.found.path)));
@@ -37,10 +37,10 @@ fn judge_process(process: &Process) -> Option<Outcome> {
     drivers.first().map(|_| Outcome::Pass)
 }
 
-fn stub_in(process: &Process, stub: &Mapping) -> Finding {
+fn stub_in(snapshot: &Snapshot, process: &Process, stub: &Mapping) -> Finding {
     let real = process.copies_of(Family::CudaDriver).next();
     let mut finding = match &real {
-        Some(real) => beside_the_driver(process, stub, real).load(real.id, "real driver"),
+        Some(real) => beside_the_driver(snapshot, process, stub, real).load(real.id, "real driver"),
         None => Finding::error("the program got CUDA's link stub in place of the driver").evidence(WHAT_A_STUB_DOES),
     };
     finding = finding.mapping(stub, "stub");
@@ -62,13 +62,13 @@ fn stub_in(process: &Process, stub: &Mapping) -> Finding {
         .remedy(stub.id, Remedy::AskFor(soname.to_owned()))
 }
 
-fn beside_the_driver(process: &Process, stub: &Mapping, real: &Mapping) -> Finding {
+fn beside_the_driver(snapshot: &Snapshot, process: &Process, stub: &Mapping, real: &Mapping) -> Finding {
     let Some(start) = process.driver_start else {
         return Finding::warning("CUDA's link stub is loaded beside the driver, and no cuInit was seen");
     };
     let came_between = (real.id..start.after).contains(&stub.id) && stub.is_mapped_at(start.after);
     let what = "CUDA's link stub was loaded after the driver and before cuInit";
-    if !came_between {
+    if !came_between || snapshot.is_profiled() {
         Finding::note("CUDA's link stub is loaded, but cuInit ran in the real driver")
     } else if misleads_backend(stub) {
         Finding::error(format!("{what}, which crashes cuda-gdb's back end"))

@@ -1,0 +1,87 @@
+//! One setting's value, against the kind of value that its tool takes.
+
+use crate::rules::{Finding, Outcome, Severity};
+use crate::snapshot::{Fact, Folder};
+use crate::text::closest;
+use crate::vendors::tracers::{Tool, Value};
+
+pub struct Setting<'a> {
+    pub tool: &'a Tool,
+    pub name: &'a str,
+    pub value: &'a str,
+}
+
+impl Setting<'_> {
+    pub fn judge(&self, kind: &Value, folders: &[(String, Fact<Folder>)]) -> Outcome {
+        let value = self.value;
+        let finding = match kind {
+            Value::Any => None,
+            Value::OneOf(known) => (!known.contains(&value)).then(|| self.unknown(value, known)),
+            Value::OneOfInAnyCase(known) => {
+                (!known.contains(&&*value.to_lowercase())).then(|| self.unknown(value, known))
+            }
+            Value::Words(known) => self.item_without_word(known, str::to_owned),
+            Value::WordsInAnyCase(known) => self.item_without_word(known, str::to_lowercase),
+            Value::Integer(least, most) => {
+                let fits = value.trim().parse().is_ok_and(|number| (*least..=*most).contains(&number));
+                (!fits).then(|| self.out_of_range(&format!("a whole number from {least} to {most}")))
+            }
+            Value::Probability => {
+                let fits = value.trim().parse().is_ok_and(|number: f64| (0.0..=1.0).contains(&number));
+                (!fits).then(|| self.out_of_range("a number from 0 to 1"))
+            }
+            Value::Filters => self.filter_with_blanks(),
+            Value::Folder => return self.folder(folders),
+            Value::Forgiving(kind) => return self.judge(kind, folders).map(|finding| self.forgiven(finding)),
+        };
+        finding.into()
+    }
+
+    fn items(&self) -> impl Iterator<Item = &str> {
+        self.value.split(',').filter(|item| !item.trim().is_empty())
+    }
+
+    fn item_without_word(&self, known: &[&'static str], as_read: fn(&str) -> String) -> Option<Finding> {
+        let item = self.items().find(|item| !known.iter().any(|word| as_read(item).contains(word)))?;
+        Some(self.unknown(item, known))
+    }
+
+    fn unknown(&self, word: &str, known: &[&'static str]) -> Finding {
+        let guess = closest(word.trim(), known.iter().copied()).map(|it| format!("; did you mean {it}?"));
+        Finding::error(format!(
+            "{} does not know \"{word}\" in {}{}",
+            self.tool.name,
+            self.name,
+            guess.unwrap_or_default()
+        ))
+        .fix(format!("choose from: {}", known.join(", ")))
+    }
+
+    fn out_of_range(&self, wanted: &str) -> Finding {
+        Finding::error(format!("{}={} is out of range", self.name, self.value)).fix(format!("give {wanted}"))
+    }
+
+    fn forgiven(&self, finding: Finding) -> Finding {
+        Finding { severity: Severity::Warning, ..finding }
+            .evidence(format!("{} takes its default instead", self.tool.name))
+    }
+
+    fn filter_with_blanks(&self) -> Option<Finding> {
+        let item = self.items().find(|item| item.trim() != *item)?;
+        let summary =
+            format!("the filter \"{item}\" in {} can never match: {} keeps its blanks", self.name, self.tool.name);
+        Some(Finding::warning(summary).fix("remove the blanks around the commas"))
+    }
+
+    fn folder(&self, folders: &[(String, Fact<Folder>)]) -> Outcome {
+        let Self { tool, name, value } = self;
+        let Some((_, Fact::Known(folder))) = folders.iter().find(|(variable, _)| variable == name) else {
+            return Outcome::not_checked(format!("{value} was not examined"));
+        };
+        let Some(why) = &folder.unwritable else { return Outcome::Pass };
+        Finding::error(format!("{} cannot write to {name}={value} ({why})", tool.name))
+            .fix(format!("point {name} at a folder that this user can write"))
+            .file(&folder.path)
+            .into()
+    }
+}
