@@ -22,3 +22,8 @@ pub fn has_legacy_backend(snapshot: &Snapshot, setup: &Setup) -> bool {
         .or(driver_branch(setup))
         .is_none_or(|it| it < nvidia::FIRST_BRANCH_WITHOUT_LEGACY)
 }
+
+/// Whether the process of `setup` was seen to get a GPU. That beats what the machine's files predict.
+pub fn got_gpu(snapshot: &Snapshot, setup: &Setup) -> bool {
+    snapshot.holders(setup.vendor).any(|(id, _)| Some(id) == setup.process)
+}

@@ -2,6 +2,7 @@ mod log;
 #[cfg(test)]
 mod tests;
 
+use crate::rules::common::debugger::got_gpu;
 use crate::rules::common::host::{each_setup, no_device};
 use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Access, Container, DeviceNode, Fact, Host, NOT_RECORDED, Snapshot};
@@ -19,7 +20,13 @@ const GROUP_READ_WRITE: u32 = 0o060;
 const CGROUP_FIX: &str = "ask the scheduler for a GPU, or pass the device to the container again and restart it";
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &Vendor::ALL, |host, setup| judge(host, setup.vendor))
+    each_setup(
+        snapshot,
+        &Vendor::ALL,
+        |host, setup| {
+            if got_gpu(snapshot, setup) { Outcome::Pass } else { judge(host, setup.vendor) }
+        },
+    )
 }
 
 fn judge(host: &Host, vendor: Vendor) -> Outcome {

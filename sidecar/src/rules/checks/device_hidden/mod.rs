@@ -1,9 +1,10 @@
 #[cfg(test)]
 mod tests;
 
+use crate::rules::common::debugger::got_gpu;
 use crate::rules::common::host::each_setup;
 use crate::rules::{Code, Finding, Layer, Outcome, Rule, Severity};
-use crate::snapshot::{Setup, Snapshot};
+use crate::snapshot::{Host, Setup, Snapshot};
 use crate::text::count;
 use crate::vendors::Vendor;
 use crate::vendors::amd::{self, BadOverride};
@@ -18,7 +19,28 @@ pub const RULE: Rule = Rule {
 };
 
 fn by_masks(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_setup(snapshot, &Vendor::ALL, |host, setup| judge(&host.mask_steps(setup, snapshot.process_of(setup))))
+    each_setup(snapshot, &Vendor::ALL, |host, setup| {
+        let steps = host.mask_steps(setup, snapshot.process_of(setup));
+        // HIP's mask hides GPUs that ROCr, below it, does hold.
+        let ends_at_hip = steps.last().is_some_and(|step| matches!(step.reader, Reader::Hip(_)));
+        if got_gpu(snapshot, setup) && !ends_at_hip {
+            return Outcome::Pass;
+        }
+        let outcome = judge(&steps);
+        if another_process_has_a_gpu(snapshot, host, setup) { outcome.map(as_intended) } else { outcome }
+    })
+}
+
+fn another_process_has_a_gpu(snapshot: &Snapshot, host: &Host, setup: &Setup) -> bool {
+    let mut others = snapshot.setups_of(setup.vendor).filter(|other| other.process != setup.process);
+    others.any(|other| {
+        let steps = host.mask_steps(other, snapshot.process_of(other));
+        got_gpu(snapshot, other) && steps.last().is_none_or(|step| !step.left.is_empty())
+    })
+}
+
+fn as_intended(finding: Finding) -> Finding {
+    Finding { severity: Severity::Note, ..finding }.evidence("another process got a GPU, so this may be on purpose")
 }
 
 fn judge(steps: &[Step]) -> Outcome {

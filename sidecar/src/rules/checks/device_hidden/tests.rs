@@ -1,6 +1,7 @@
 use crate::rules::Code::DeviceHidden;
-use crate::rules::testing::{Answer, ERROR, WARNING, answer, env, healthy, library, node};
-use crate::snapshot::{Access, DeviceNode};
+use crate::rules::testing::{Answer, ERROR, NOTE, WARNING, answer, env, healthy, library, node};
+use crate::snapshot::start::{RuntimeStart, StartResult};
+use crate::snapshot::{Access, DeviceNode, Env, LoadId, ProcessId, Setup};
 use crate::vendors::Vendor;
 
 fn with(vendor: Vendor, variable: &str, value: &str) -> Answer {
@@ -46,6 +47,27 @@ fn cuda_does_not_count_the_gpus_of_other_jobs() {
         let mut snapshot = healthy(Vendor::Nvidia);
         snapshot.setups[0].env = env(&[("CUDA_VISIBLE_DEVICES", "1")]);
         snapshot.host.as_mut().unwrap().nvidia.gpu_nodes.push(DeviceNode { access, ..node("/dev/nvidia1") });
+        assert_eq!(answer(DeviceHidden, &snapshot), expected);
+    }
+}
+
+#[test]
+fn a_masked_worker_is_a_note_once_its_parent_has_a_gpu() {
+    for (result, expected) in [(StartResult::Held, NOTE), (StartResult::Failed, ERROR)] {
+        let mut snapshot = healthy(Vendor::Nvidia);
+        let mask = env(&[("CUDA_VISIBLE_DEVICES", "")]);
+        snapshot.processes.push(snapshot.processes[0].clone());
+        snapshot.setups.push(Setup { process: Some(ProcessId(1)), env: mask, ..snapshot.setups[0].clone() });
+        let start = RuntimeStart {
+            vendor: Vendor::Nvidia,
+            copy: LoadId(0),
+            after: LoadId(1),
+            result,
+            env: Env::new(),
+            address_space_limit: None,
+            is_after_fork: false,
+        };
+        snapshot.processes[0].starts = Some(vec![start]);
         assert_eq!(answer(DeviceHidden, &snapshot), expected);
     }
 }

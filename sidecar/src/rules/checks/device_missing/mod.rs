@@ -2,6 +2,7 @@ mod log;
 #[cfg(test)]
 mod tests;
 
+use crate::rules::common::debugger::got_gpu;
 use crate::rules::common::host::each_setup;
 use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Container, Fact, Host, NOT_RECORDED, Process, Setup, Snapshot};
@@ -19,6 +20,7 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     each_setup(snapshot, &Vendor::ALL, |host, setup| {
         let control = setup.vendor.pick(&host.amd.kfd, &host.nvidia.control);
         match (control.why_unknown(), setup.vendor) {
+            _ if got_gpu(snapshot, setup) => Outcome::Pass,
             (Some(why), _) => Outcome::not_checked(why),
             (None, Vendor::Amd) => on_amd(host, setup),
             (None, Vendor::Nvidia) => on_nvidia(host, setup, snapshot.process_of(setup)),

@@ -3,6 +3,7 @@ mod log;
 #[cfg(test)]
 mod tests;
 
+use crate::rules::common::debugger::got_gpu;
 use crate::rules::common::host::each_setup;
 use crate::rules::{Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{File, Found, Host, Setup, Snapshot, Via};
@@ -35,7 +36,7 @@ fn judge(snapshot: &Snapshot, host: &Host, setup: &Setup) -> Outcome {
     let module = &host.nvidia.kernel_module;
     match module.known() {
         None => Outcome::not_checked(module.why_unknown().unwrap_or("no NVIDIA kernel module is loaded")),
-        Some(module) if fits(&driver.file, module) => Outcome::Pass,
+        Some(module) if fits(&driver.file, module) || got_gpu(snapshot, setup) => Outcome::Pass,
         Some(module) => mismatch(driver, version, module, fitting_copy(snapshot, setup, module)).into(),
     }
 }
