@@ -122,7 +122,7 @@ impl Text {
     }
 
     #[inline(never)]
-    pub fn strings<'a>(&mut self, key: &str, values: &mut dyn Iterator<Item = &'a [u8]>) -> &mut Self {
+    pub fn strings(&mut self, key: &str, values: &mut dyn Iterator<Item = &[u8]>) -> &mut Self {
         self.key(key).push(b'[');
         for value in values {
             self.separate();

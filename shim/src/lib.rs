@@ -15,6 +15,7 @@ mod fix;
 mod freestanding;
 mod hooks;
 mod identity;
+mod image;
 mod imports;
 mod json;
 mod link_map;

@@ -62,7 +62,8 @@ impl<T> Lock<T> {
     fn acquire(&self, pid: u32) -> Option<bool> {
         let mut claim = pid;
         loop {
-            let seen = self.word.load(Relaxed);
+            // A read would make the first use of the page fault twice.
+            let seen = self.word.compare_exchange(0, 0, Relaxed, Relaxed).unwrap_or_else(|word| word);
             if seen & !CONTENDED != pid {
                 if self.word.compare_exchange(seen, claim, Acquire, Relaxed).is_ok() {
                     self.thread.store(arch::thread_pointer(), Relaxed);

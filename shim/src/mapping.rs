@@ -68,6 +68,11 @@ fn claim(words: &Words, head: u64) -> Option<&[AtomicU64]> {
     }
 }
 
+/// The rest of the header.
+pub fn notes() -> Option<&'static [AtomicU64]> {
+    Some(&words()?[CUT_LOGS_AT + 1..FIRST_RECORD_AT])
+}
+
 /// Counts a log as lacking events, or as having caught up.
 pub fn count_cut(is_cut: bool) {
     if let Some(words) = words() {

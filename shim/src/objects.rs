@@ -56,7 +56,7 @@ pub struct Objects {
     next_id: u32,
     has_had_namespaces: bool,
     /// In order of arrival, which within a namespace is the order of the link map.
-    listed: Table<Object, 32>,
+    listed: Table<Object, 16>,
 }
 
 impl Objects {

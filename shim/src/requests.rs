@@ -101,9 +101,9 @@ pub enum Recorded {
 #[repr(C)]
 pub struct Requests {
     last_seq: u64,
-    running: Table<Running, 8>,
-    remembered: Table<Remembered, 16>,
-    names: Table<u8, 1024>,
+    running: Table<Running, 4>,
+    remembered: Table<Remembered, 4>,
+    names: Table<u8, 256>,
 }
 
 impl Requests {

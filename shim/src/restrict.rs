@@ -82,8 +82,9 @@ fn before_filter(code: &[Instruction]) {
 /// A filter outlives `exec`, and the shim in the new program cannot know it.
 fn would_harm_next_program(filter: &Filter) -> bool {
     use number::{CLOCK_GETTIME, FCHMOD, FSTATAT, FUTEX, GETCWD, GETPID, GETPPID, GETTID, GETUID, LSEEK, MADVISE};
-    use number::{OPENAT, READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE};
-    const USUAL_CALLS: [usize; 17] = [
+    use number::{GETSID, OPENAT, READLINKAT, SIGPROCMASK, TGKILL, UNAME, WRITE};
+    const USUAL_CALLS: [usize; 18] = [
+        GETSID,
         CLOCK_GETTIME,
         FCHMOD,
         FSTATAT,

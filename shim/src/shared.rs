@@ -18,7 +18,8 @@ pub const MAGIC: u64 = u64::from_le_bytes(*b"gpuwhy\0\x01");
 pub const END_AT: usize = 1;
 /// Holds the number of logs with events that neither the mapping nor a file has taken.
 pub const CUT_LOGS_AT: usize = 2;
-pub const FIRST_RECORD_AT: usize = 8;
+/// The words up to here are notes that processes leave for each other.
+pub const FIRST_RECORD_AT: usize = 512;
 
 /// In a head, the low half is the number of bytes, and the high half is the log's pid and this bit.
 pub const COMPLETE: u64 = 1 << 63;

@@ -56,7 +56,7 @@ fn output<T: ?Sized>(value: &mut T) -> usize {
 
 #[inline(never)]
 fn identifier(number: usize) -> Option<u32> {
-    // SAFETY: these calls take no arguments.
+    // SAFETY: these calls take no pointer.
     unsafe { call(number, []) }.ok().map(|value| value as u32)
 }
 
@@ -70,6 +70,10 @@ pub fn parent_pid() -> Option<u32> {
 
 pub fn tid() -> Option<u32> {
     identifier(number::GETTID)
+}
+
+pub fn session() -> Option<u32> {
+    identifier(number::GETSID)
 }
 
 pub fn uid() -> u32 {

@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicU8, Ordering::Acquire, Ordering::Release};
 
 use crate::arch::Call;
 use crate::asan::Iterate;
+use crate::image::{self, Image};
 use crate::imports::{self, AT_SECURE};
 use crate::json::Text;
 use crate::lock::{Held, Lock};
@@ -95,8 +96,10 @@ pub fn exclusively(action: impl FnOnce()) {
     });
 }
 
+type Action<'a> = &'a mut dyn FnMut(&mut Trace);
+
 /// Lets generic callers share one copy of `run`, which calls its argument at most once.
-fn once<R>(action: impl FnOnce(&mut Trace) -> R, run: fn(&mut dyn FnMut(&mut Trace))) -> Option<R> {
+fn once<R>(action: impl FnOnce(&mut Trace) -> R, run: fn(Action)) -> Option<R> {
     let mut action = Some(action);
     let mut result = None;
     run(&mut |trace| result = action.take().map(|action| action(trace)));
@@ -109,7 +112,7 @@ pub fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
 }
 
 #[inline(never)]
-fn run_in_own_log(action: &mut dyn FnMut(&mut Trace)) {
+fn run_in_own_log(action: Action) {
     let pid = identity::pid();
     if identity::owner() == pid {
         TRACE.with(pid, |trace, _| {
@@ -130,7 +133,7 @@ pub fn with_objects<R>(action: impl FnOnce(&mut Trace) -> R) -> Option<R> {
 }
 
 #[inline(never)]
-fn run_with_objects(action: &mut dyn FnMut(&mut Trace)) {
+fn run_with_objects(action: Action) {
     let Some(dlsym) = needs_loader_lock().then(|| DLSYM.in_c_library()).flatten() else {
         return run_with_link_map(None, action);
     };
@@ -168,7 +171,7 @@ pub fn initialising(init: &Call) {
 
 /// On glibc, only for a thread that is alone, or that the loader is running constructors in.
 #[inline(never)]
-fn run_with_link_map(init: Option<&Call>, action: &mut dyn FnMut(&mut Trace)) {
+fn run_with_link_map(init: Option<&Call>, action: Action) {
     // The loader's locks always come before the shim's.
     let limit = if imports::is_musl() { count_settled_on_musl() } else { UNLIMITED };
     TRACE.with(identity::pid(), |trace, held| {
@@ -227,12 +230,11 @@ impl Trace {
         text.number("ppid", sys::parent_pid().unwrap_or(identity::owner()));
         text.number("uid", sys::uid()).number("time", now / 1000);
         text.string("host", self.scratch.host_name().to_bytes());
-        text.optional_number("pid_ns", pid_namespace(&mut self.scratch));
         let cwd = self.scratch.cwd().unwrap_or_default().to_bytes();
         self.cwd = variables::fingerprint(0, cwd);
         text.string("cwd", cwd).optional_string("forked_from", (!at_exec).then(log::file_name));
-        let exe = self.scratch.link_target(c"/proc/self/exe");
-        text.string("exe", exe.to_bytes());
+        let Image { exe, pid_namespace } = image::find(at_exec.then_some(self.cwd), &mut self.scratch);
+        text.optional_number("pid_ns", pid_namespace).string("exe", exe.to_bytes());
         if !self.origin.overflowed() {
             text.extend(&self.origin);
         }
@@ -303,10 +305,4 @@ impl Trace {
             self.requests.forget(&mut self.log.text);
         }
     }
-}
-
-fn pid_namespace(scratch: &mut Scratch) -> Option<u64> {
-    // Reading the link is cheaper than following it, which makes an inode.
-    let link = scratch.link_target(c"/proc/self/ns/pid").to_bytes();
-    crate::json::decimal(link.strip_prefix(b"pid:[")?.strip_suffix(b"]")?)
 }

@@ -26,6 +26,7 @@ pub mod number {
     pub const SETREUID: usize = 145;
     pub const SETUID: usize = 146;
     pub const SETRESUID: usize = 147;
+    pub const GETSID: usize = 156;
     pub const UNAME: usize = 160;
     pub const PRCTL: usize = 167;
     pub const GETPID: usize = 172;

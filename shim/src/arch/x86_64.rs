@@ -26,6 +26,7 @@ pub mod number {
     pub const GETPPID: usize = 110;
     pub const SETREUID: usize = 113;
     pub const SETRESUID: usize = 117;
+    pub const GETSID: usize = 124;
     pub const SIGPENDING: usize = 127;
     pub const SIGTIMEDWAIT: usize = 128;
     pub const PIVOT_ROOT: usize = 155;
