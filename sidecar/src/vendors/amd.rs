@@ -42,8 +42,6 @@ pub const FIRST_DEBUGGABLE_TARGET: u32 = 90000;
 pub const TARGETS_WITHOUT_DEBUG_FIRMWARE: [u32; 2] = [100_103, 100_305];
 /// It makes the runtime take each GPU for another target.
 pub const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
-/// The stem of the ROCr debug agent, a tool that attaches to its own process as a GPU debugger.
-pub const DEBUG_AGENT: &str = "librocm-debug-agent.so";
 /// What pip's `rocgdb` imports, and the folders in `site-packages` that it starts the real one from, in order.
 pub const WHEEL_LAUNCHER: &str = "rocm_sdk_core._cli";
 pub const WHEEL_PREFIXES: [&str; 2] = ["_rocm_sdk_devel*", "_rocm_sdk_core*"];

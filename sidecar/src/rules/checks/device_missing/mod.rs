@@ -22,10 +22,16 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
         match (control.why_unknown(), setup.vendor) {
             _ if got_gpu(snapshot, setup) => Outcome::Pass,
             (Some(why), _) => Outcome::not_checked(why),
-            (None, Vendor::Amd) => on_amd(host, setup),
+            (None, Vendor::Amd) => on_amd(host, setup).map(|finding| with_symptom(snapshot, finding)),
             (None, Vendor::Nvidia) => on_nvidia(host, setup, snapshot.process_of(setup)),
         }
     })
+}
+
+/// Someone who profiles has no use for what a debugger would do.
+fn with_symptom(snapshot: &Snapshot, finding: Finding) -> Finding {
+    let symptom = "a recent rocgdb would attach without a word, and list no agents";
+    if snapshot.is_profiled() { finding } else { finding.evidence(symptom) }
 }
 
 fn on_amd(host: &Host, setup: &Setup) -> Outcome {
@@ -87,9 +93,7 @@ fn uvm(host: &Host, was_started: bool) -> Outcome {
 fn missing_node(host: &Host, setup: &Setup, path: &str) -> Finding {
     let vendor = setup.vendor;
     let mut finding = Finding::error(format!("no {} GPU can be reached: {path} does not exist", vendor.name()));
-    if vendor == Vendor::Amd {
-        finding = finding.evidence("a recent rocgdb would attach without a word, and list no agents");
-    } else if let Some(granted) = setup.env.get("NVIDIA_VISIBLE_DEVICES") {
+    if let Some(granted) = setup.env.get("NVIDIA_VISIBLE_DEVICES").filter(|_| vendor == Vendor::Nvidia) {
         finding = finding.evidence(format!("NVIDIA_VISIBLE_DEVICES={granted}"));
     }
     finding.fix(way_to_a_gpu(host, vendor)).device(path)

@@ -1,5 +1,6 @@
 mod fabric;
 mod log;
+mod profilers;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use crate::vendors::{Family, Vendor, numbers, nvidia};
 pub const RULE: Rule = Rule {
     layer: Layer::Host,
     page: include_str!("page.md"),
-    checks: &[check, fabric::check],
+    checks: &[check, fabric::check, profilers::check],
     messages: log::MESSAGES,
     explains: &[Code::DeviceMissing, Code::RuntimeStartFailed],
 };
