@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::trace;
 use crate::formats::compression::Codec;
 use crate::formats::recording;
-use crate::formats::shim_log::is_log_name;
+use crate::formats::shim_log::as_written;
 use crate::fs::disk;
 use crate::snapshot::Snapshot;
 use crate::text;
@@ -31,7 +31,7 @@ pub fn find(paths: &[String]) -> Result<Stored> {
             files.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
             let before = stored.recordings.len() + stored.logs.len();
             stored.recordings.extend(files.iter().filter(|file| uncompressed_name(file).ends_with(".json")).cloned());
-            stored.logs.extend(files.into_iter().filter(|file| is_log_name(uncompressed_name(file))));
+            stored.logs.extend(files.into_iter().filter(|file| as_written(file).is_some()));
             ensure!(stored.recordings.len() + stored.logs.len() > before, "{path} holds no recording and no shim log");
         } else if is_log(path) {
             stored.logs.push(path.clone());
@@ -43,7 +43,7 @@ pub fn find(paths: &[String]) -> Result<Stored> {
 }
 
 fn is_log(path: &str) -> bool {
-    let is_named_so = || is_log_name(uncompressed_name(path)) && recording(path).is_err();
+    let is_named_so = || as_written(path).is_some() && recording(path).is_err();
     rank_in_name(path).is_none() && (is_named_so() || trace::read_log(path).is_ok())
 }
 
