@@ -55,13 +55,15 @@ impl Search<'_> {
         if !failure.cause.is_not_installed() || failure.vendor().is_none() || failure.name.contains('/') {
             return;
         }
+        // The loader stops at the first library that it misses, and a user would have to try once for each.
         let siblings = needs_of(failure.chain.last()).unwrap_or_default();
+        let later = siblings.into_iter().skip_while(|name| *name != failure.name).skip(1);
+        failure.needed_next = later.filter(|name| libraries::named(name).is_some()).collect();
+
         let anchor = failure.chain.first().map_or(program.to_owned(), |path| join(cwd, path));
         let Some(path) = self.find(&failure.name, env, &anchor) else { return };
         failure.cause = Cause::OffPath { path };
-
-        // The loader stops at the first library that it misses, and a user would have to try once for each.
-        for name in siblings.iter().filter(|name| **name != failure.name && libraries::named(name).is_some()) {
+        for name in &failure.needed_next {
             let copy = self.find(name, env, &anchor).filter(|path| !is_searched(&failure.searched, dir_name(path)));
             failure.also_off_path.extend(copy);
         }

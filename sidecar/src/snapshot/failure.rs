@@ -28,6 +28,9 @@ pub struct Failure {
     /// Further GPU libraries that the same file needs, and that are off the search path too.
     #[serde(skip_serializing_if = "is_default")]
     pub also_off_path: Vec<String>,
+    /// The GPU libraries that the same file needs after `name`, which the loader never came to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needed_next: Vec<String>,
 }
 
 impl Failure {

@@ -195,7 +195,9 @@ fn describe(severity: Severity, attempt: &Attempt) -> Finding {
         }
         (Cause::PathSetTooLate { path }, _) => finding.remedy(id, Remedy::AskFor(path.clone())),
         (cause, Some(library)) if cause.is_not_installed() && !failure.name.contains('/') => {
-            finding.fix(format!("install {}: {}", failure.name, library.packages(&failure.name)))
+            let next = failure.needed_next.join(", ");
+            let next = (!next.is_empty()).then(|| format!("after it, the same file needs {next}"));
+            finding.any_evidence(next).fix(format!("install {}: {}", failure.name, library.packages(&failure.name)))
         }
         _ => finding,
     }
