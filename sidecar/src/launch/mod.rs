@@ -1,5 +1,6 @@
 //! The only code that starts programs or writes files of its own.
 
+pub mod ask_runtime;
 mod child;
 pub mod demo;
 mod fix;

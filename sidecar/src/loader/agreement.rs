@@ -15,10 +15,11 @@ use goblin::elf::program_header::PT_DYNAMIC;
 use super::{Files, Linker, PROGRAM, Request};
 use crate::fs::root::Root;
 use crate::gather::system::start_up::with_started;
+use crate::gather::which;
 use crate::snapshot::{Cause, Env, Failure};
 use crate::text::base_name;
 
-const QUICK_TREES: u64 = 300;
+const QUICK_TREES: u64 = 500;
 const DIRS: [&str; 5] = ["a", "b", "c", "a/lib/x86_64-linux-gnu", "b/glibc-hwcaps/x86-64-v2"];
 const STEMS: [&str; 4] = ["libp", "libq", "libr", "libs"];
 const SLOT: usize = 1024;
@@ -241,6 +242,10 @@ struct Templates {
     library: Template,
     program: Template,
     is_glibc: bool,
+    /// A program that needs nothing and has no search path, for `which` on a library.
+    plain_program: String,
+    /// One for all trees, so that the machine's own loader is read once.
+    root: Root,
 }
 
 #[derive(Default)]
@@ -248,15 +253,25 @@ struct Tally {
     disagreements: Vec<String>,
     wins: usize,
     failures: usize,
+    /// The files that `which` named, and the real loader then opened.
+    named: usize,
 }
 
 impl Tree {
     fn plant_program(&mut self, template: &Template) -> String {
-        // Another thread's fork could hold a file that this one wrote open, and it could then not be run.
-        let draft = format!("{}/draft", self.top);
         let path = format!("{}/c/program", self.top);
-        fs::write(&draft, self.elf(template, None, 2)).unwrap();
-        assert!(Command::new("install").args([&draft, &path]).status().unwrap().success());
+        install(&self.elf(template, None, 2), &path);
+        path
+    }
+
+    /// A library that says by its needs which C library it is for.
+    fn plant_asker(&mut self, templates: &Templates) -> String {
+        let c_library = if templates.is_glibc { "libc.so.6" } else { "libc.so" };
+        let need = self.rng.bool().then(|| self.name());
+        let tag = self.one_of(&[DT_RPATH, DT_RUNPATH]);
+        let bytes = templates.library.fill(None, [need.as_deref(), Some(c_library)], Some((tag, &self.search_path())));
+        let path = format!("{}/b/asker.so", self.top);
+        fs::write(&path, bytes).unwrap();
         path
     }
 
@@ -278,6 +293,13 @@ impl Tree {
     }
 }
 
+/// Another thread's fork could hold a file that this one wrote open, and it could then not be run.
+fn install(program: &[u8], path: &str) {
+    let draft = format!("{path}.draft");
+    fs::write(&draft, program).unwrap();
+    assert!(Command::new("install").args([&draft, path]).status().unwrap().success());
+}
+
 fn run_tree(seed: u64, templates: &Templates, tally: &mut Tally) {
     let dir = tempfile::tempdir().unwrap();
     let top = dir.path().canonicalize().unwrap().to_str().unwrap().to_owned();
@@ -297,14 +319,47 @@ fn run_tree(seed: u64, templates: &Templates, tally: &mut Tally) {
     tally.wins += output.lines().take(opens.len()).filter(|line| !line.starts_with("failed ")).count();
     tally.failures += output.matches("failed ").count();
 
-    let root = Root::this_machine();
-    let verdict = with_started(&root, &root.library(&program).unwrap(), &env, &tree.top, |linker, start| match start {
+    let root = &templates.root;
+    let verdict = with_started(root, &root.library(&program).unwrap(), &env, &tree.top, |linker, start| match start {
         Ok(_) => compare(linker, &opens, &output),
         Err(failure) if agrees(&failure, errors.lines().next().unwrap_or("")) => Ok(()),
         Err(failure) => Err(format!("predicted no start: {} {:?}", failure.name, failure.cause)),
     });
     if let Err(why) = verdict.unwrap() {
         tally.disagreements.push(format!("seed {seed}: {why}\n{env:?} {opens:?}\n{output}{errors}"));
+    }
+
+    let library = tree.plant_asker(templates);
+    for (asker, (_, name)) in [&program, &library].into_iter().zip(&opens) {
+        match ask_which(&tree, templates, &env, asker, name) {
+            Ok(was_opened) => tally.named += usize::from(was_opened),
+            Err(why) => tally.disagreements.push(format!("seed {seed}: which {name} --for {asker}: {why}\n{env:?}")),
+        }
+    }
+}
+
+/// Holds `which NAME --for ASKER` against a real run in which that is the only request. Gives whether a file came.
+fn ask_which(tree: &Tree, templates: &Templates, env: &Env, asker: &str, name: &str) -> Result<bool, String> {
+    let (program, opens) = if asker.ends_with(".so") {
+        (templates.plain_program.as_str(), vec![format!("-:{asker}"), format!("0:{name}")])
+    } else {
+        (asker, vec![format!("-:{name}")])
+    };
+    let real = Command::new(program).args(&opens).env_clear().envs(env).current_dir(&tree.top).output().unwrap();
+    let output = String::from_utf8(real.stdout).unwrap();
+    let lines: Vec<_> = output.lines().take(opens.len()).collect();
+    // An asker that does not load makes no request. And `which` cannot know the folder of a library's program.
+    let rests_on_program = opens.len() > 1 && env.values().any(|path| path.contains("ORIGIN"));
+    let Some((line, earlier)) = lines.split_last().filter(|_| !rests_on_program) else { return Ok(false) };
+    if earlier.iter().any(|line| line.starts_with("failed ")) {
+        return Ok(false);
+    }
+    let asker = (asker.to_owned(), templates.root.library(asker).unwrap());
+    let which = which::answer(&templates.root, env, &tree.top, name, Some(asker)).unwrap();
+    match (&which.answer, &which.failure) {
+        (Ok(found), None) if found.path == *line => Ok(true),
+        (Err(failure), _) | (_, Some(failure)) if agrees(failure, line) => Ok(false),
+        (answer, failure) => Err(format!("{answer:?} {failure:?}, and the loader said {line}")),
     }
 }
 
@@ -315,16 +370,20 @@ fn run_trees(compiler: &str, is_glibc: bool) {
         // Before 2.34, glibc has `dlopen` in a library of its own.
         program: Template::build(compiler, work.path(), PROGRAM_SOURCE, &["-ldl"]),
         is_glibc,
+        plain_program: format!("{}/plain", work.path().display()),
+        root: Root::this_machine(),
     };
+    install(&templates.program.fill(None, [None, None], None), &templates.plain_program);
     let trees = std::env::var("AGREEMENT_TREES").map_or(QUICK_TREES, |count| count.parse().unwrap());
     let mut tally = Tally::default();
     for seed in 0..trees {
         run_tree(seed, &templates, &mut tally);
     }
-    let Tally { disagreements, wins, failures } = tally;
+    let Tally { disagreements, wins, failures, named } = tally;
     let first_few = disagreements[..disagreements.len().min(5)].join("\n");
     assert!(disagreements.is_empty(), "{} of {trees} trees:\n{first_few}", disagreements.len());
-    println!("{trees} trees agree: {wins} opens that worked, {failures} that failed");
+    println!("{trees} trees agree: {wins} opens that worked, {failures} that failed, {named} files named by which");
+    assert!(named as u64 > trees / 4, "which was hardly asked");
     assert!(wins as u64 > trees && failures as u64 > trees, "the trees are too easy or too hard");
 }
 

@@ -1,6 +1,7 @@
 //! Who is really behind a load, and in what language.
 
 use crate::rules::Remedy;
+use crate::snapshot::stack::{self, Frame, Stack};
 use crate::snapshot::{Load, LoadId, Process, Snapshot};
 use crate::text::base_name;
 
@@ -14,58 +15,74 @@ enum Language {
 
 pub struct Caller<'a> {
     pub path: &'a str,
+    /// The stack of the request or, for a library's need, of the request that brought that library.
+    pub stack: Option<&'a Stack>,
+    load: &'a Load,
     language: Language,
-    /// For a language's own loader: the nearest package in the loads, and how many loads back it is.
-    package: Option<(usize, &'a str)>,
-    is_at_run_time: bool,
 }
 
 impl<'a> Caller<'a> {
     pub fn of(snapshot: &Snapshot, process: &'a Process, index: LoadId) -> Option<Self> {
         let load = process.load(index)?;
         let path = load.caller.as_deref()?;
-        let begins =
-            |starts: &[&str]| load.is_at_run_time() && starts.iter().any(|start| base_name(path).starts_with(start));
-        let language = match () {
-            () if begins(&["libjulia"]) => Language::Julia,
-            () if begins(&["_ctypes", "_cffi_backend", "libpython", "python"]) => Language::Python,
-            () if snapshot.rust_callers.iter().any(|caller| caller == path) => Language::Rust,
-            () => Language::C,
-        };
-        // A package's own compiled code is loaded just before it runs.
-        let recent = process.loads[..=index.0].iter().rev().filter(|load| load.is_at_run_time());
-        let package = recent.enumerate().find_map(|(back, load)| Some((back, package_of(load, language)?)));
-        Some(Self { path, language, package, is_at_run_time: load.is_at_run_time() })
+        let stack = process.ancestry(index).find(|load| load.is_at_run_time()).and_then(|load| load.stack.as_deref());
+        let mut caller = Self { path, stack, load, language: Language::C };
+        let is_rust = snapshot.rust_callers.iter().any(|caller| caller == path);
+        let of_file = caller.loader_of().or(is_rust.then_some(Language::Rust));
+        caller.language = caller.asker().map(Language::of).or(of_file).unwrap_or(Language::C);
+        Some(caller)
     }
 
-    /// The name of the language whose own loader this is.
-    fn loader_of(&self) -> Option<&'static str> {
-        match self.language {
-            Language::Julia => Some("Julia"),
-            Language::Python => Some("Python"),
-            Language::Rust | Language::C => None,
+    /// The language whose own loader this is.
+    fn loader_of(&self) -> Option<Language> {
+        let begins = |starts: &[&str]| starts.iter().any(|start| base_name(self.path).starts_with(start));
+        if !self.load.is_at_run_time() {
+            None
+        } else if begins(&["libjulia"]) {
+            Some(Language::Julia)
+        } else {
+            begins(&["_ctypes", "_cffi_backend", "libpython", "python"]).then_some(Language::Python)
         }
     }
 
-    pub fn behind(&self) -> Option<String> {
-        let (name, language) = (base_name(self.path), self.loader_of()?);
-        let source = match self.package {
-            Some((0, package)) => format!("{language} code, probably in {package}"),
-            Some((_, package)) => {
-                format!("{language} code; the last package to load a library before it was {package}")
-            }
-            None => format!("{language} code"),
-        };
-        Some(format!("{name} is only {language}'s own loader: the request comes from {source}"))
+    /// The frame that made this very request, if its line is known.
+    fn asker(&self) -> Option<&'a Frame> {
+        let stack = self.load.stack.as_deref().filter(|stack| stack.unreadable.is_none())?;
+        stack.asker().filter(|frame| frame.place().is_some())
     }
 
-    /// Advice that names a language's loader is meant for the code behind it.
-    pub fn blame(&self, fix: &str) -> String {
+    /// Sentences on the code behind the caller.
+    pub fn behind(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        let source = self.asker().map(|frame| format!("the request comes from {}", line_of(frame)));
         match self.loader_of() {
             Some(language) => {
-                fix.replace(&format!("make {} ", base_name(self.path)), &format!("make the {language} code "))
+                let source = source.unwrap_or_else(|| self.guess(language));
+                sentences.push(format!("{} is only {}'s own loader: {source}", base_name(self.path), language.name()));
             }
-            None => fix.to_owned(),
+            None => sentences.extend(source),
+        }
+        if let Some(stack) = self.stack.filter(|_| self.asker().is_none()) {
+            sentences.extend(stack.first_line().map(|frame| format!("it is reached from {}", line_of(frame))));
+            sentences.extend(why_no_line(stack).map(|why| format!("the line that asked is not known: {why}")));
+        }
+        sentences
+    }
+
+    fn guess(&self, language: Language) -> String {
+        let package = package_of(self.load, language).map(|package| format!(", probably in {package}"));
+        let hint = if self.stack.is_none() { "; gpuwhy run --stacks names the line" } else { "" };
+        format!("the request comes from {} code{}{hint}", language.name(), package.unwrap_or_default())
+    }
+
+    /// Advice that names the caller is meant for the code behind it.
+    pub fn blame(&self, fix: &str) -> String {
+        let order = format!("make {} ", base_name(self.path));
+        match (self.asker().and_then(Frame::place), self.loader_of()) {
+            (Some(place), _) if fix.contains(&order) => fix.replace(&order, &format!("make {place} ")),
+            (Some(place), _) if !fix.is_empty() => format!("{fix} (the request is at {place})"),
+            (None, Some(language)) => fix.replace(&order, &format!("make the {} code ", language.name())),
+            _ => fix.to_owned(),
         }
     }
 
@@ -88,10 +105,48 @@ impl<'a> Caller<'a> {
             }
             (Remedy::KeepOpen, Language::C) => "C: dlopen(name, RTLD_NOW | RTLD_NODELETE)".to_owned(),
         };
-        self.is_at_run_time.then_some(example)
+        self.load.is_at_run_time().then_some(example)
     }
 }
 
+impl Language {
+    fn of(frame: &Frame) -> Self {
+        match frame.language {
+            stack::Language::Julia => Self::Julia,
+            stack::Language::Python => Self::Python,
+            stack::Language::Native if frame.file.as_ref().is_some_and(|file| file.ends_with(".rs")) => Self::Rust,
+            stack::Language::Native => Self::C,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Julia => "Julia",
+            Self::Python => "Python",
+            Self::Rust => "Rust",
+            Self::C => "C",
+        }
+    }
+}
+
+/// `FILE:LINE, in FUNCTION`.
+fn line_of(frame: &Frame) -> String {
+    let place = frame.place().unwrap_or_default();
+    frame.function.as_ref().map_or(place.clone(), |function| format!("{place}, in {function}"))
+}
+
+/// `None` when a later frame has a line, as when a program calls into a vendor's library.
+fn why_no_line(stack: &Stack) -> Option<String> {
+    if stack.unreadable.is_some() || stack.first_line().is_some() {
+        return stack.unreadable.clone();
+    }
+    Some(match stack.asker().filter(|frame| frame.object.is_some()) {
+        Some(frame) => format!("{} has no debug information", frame.object_name()),
+        None => "no frame of its stack has a line".to_owned(),
+    })
+}
+
+/// The package that the requested file lies in.
 fn package_of(load: &Load, language: Language) -> Option<&str> {
     let path = load.found.as_ref().map_or(&load.requested, |found| &found.path);
     let (_, below) = match language {

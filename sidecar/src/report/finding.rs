@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::caller::Caller;
 use crate::rules::{self, Code, Judged, Layer, Severity};
+use crate::snapshot::stack::Stack;
 use crate::snapshot::{How, Load, Process, Role, Snapshot};
-use crate::text::{base_name, shell_word};
+use crate::text::{base_name, printable, shell_word};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
@@ -25,6 +26,12 @@ pub struct Finding {
     /// A command that works around it today.
     #[serde(rename = "try", skip_serializing_if = "Option::is_none")]
     pub workaround: Option<String>,
+    /// Under `--stacks`: the first frame of `stack` that has a line and is no loader's wrapper, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// Under `--stacks`: the stack that made the load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
     pub files: Vec<NamedFile>,
     /// The processes that have it.
     pub pids: Vec<u32>,
@@ -79,7 +86,7 @@ impl Finding {
         let files: Vec<_> = paths.into_iter().map(named).collect();
         let owned = files.iter().filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
         let mut evidence: Vec<_> = links.iter().map(Link::sentence).chain(finding.evidence.iter().cloned()).collect();
-        evidence.extend(caller.as_ref().and_then(Caller::behind).into_iter().chain(owned));
+        evidence.extend(caller.iter().flat_map(Caller::behind).chain(owned));
 
         let processes = finding.process.iter().chain(&judged.also_in).filter_map(|index| snapshot.process(*index));
         Self {
@@ -88,6 +95,8 @@ impl Finding {
             layer: judged.layer(),
             summary: finding.summary.clone(),
             evidence,
+            place: caller.as_ref().and_then(|caller| caller.stack?.place()),
+            stack: caller.as_ref().and_then(|caller| caller.stack.cloned()),
             fix: caller.as_ref().map_or(finding.fix.clone(), |caller| caller.blame(&finding.fix)),
             example: caller.zip(finding.remedy.as_ref()).and_then(|(caller, (_, remedy))| caller.example(remedy)),
             workaround: workaround(snapshot).filter(|_| would_fix_change(process, finding)),
@@ -110,10 +119,15 @@ fn would_fix_change(process: Option<&Process>, finding: &rules::Finding) -> bool
     loads.any(|load| load.correctable.unwrap_or(finding.remedy.is_some() && load.is_at_run_time()))
 }
 
+/// `None` if a word has a control character: the report would spell it out, and the shell take that literally.
 fn workaround(snapshot: &Snapshot) -> Option<String> {
-    let first = snapshot.processes.iter().find(|process| matches!(process.role, Role::Program | Role::Debugger));
-    let words = first.filter(|_| snapshot.corrections.is_none())?.argv.iter().map(|word| shell_word(word));
-    Some(format!("gpuwhy run --fix -- {}", words.collect::<Vec<_>>().join(" ")))
+    let first = snapshot.processes.iter().find(|process| matches!(process.role, Role::Program | Role::Debugger))?;
+    let mut words = vec!["gpuwhy", "run", "--fix"];
+    words.extend(snapshot.flags_to_repeat.iter().map(String::as_str));
+    words.push("--");
+    words.extend(first.argv.iter().map(String::as_str));
+    let line = words.into_iter().map(shell_word).collect::<Vec<_>>().join(" ");
+    (snapshot.corrections.is_none() && printable(&line) == line).then_some(line)
 }
 
 impl Link {

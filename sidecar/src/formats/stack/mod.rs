@@ -2,6 +2,7 @@
 
 pub mod debug_info;
 pub mod julia;
+pub mod julia_builder;
 pub mod julia_ccall;
 pub mod python;
 mod python_layout;

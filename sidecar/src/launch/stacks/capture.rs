@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::module::{Interpreter, Module, Modules};
 use super::waiting::Waiting;
 use crate::formats::maps::Region;
-use crate::formats::stack::{MOST_FRAMES, julia, julia_ccall};
+use crate::formats::stack::{MOST_FRAMES, julia, julia_builder, julia_ccall};
 use crate::fs::root::Root;
 use crate::gather::system::asker::Asker;
 use crate::gather::system::procfs::Running;
@@ -127,9 +127,14 @@ impl Reader<'_> {
         let (print, current_task) = functions.ok_or("this Julia is too old to print a task's backtrace")?;
         let backtrace = self.waiting.printed_for_result(print.wrapping_add(bias), current_task.wrapping_add(bias));
         let backtrace = backtrace.unwrap_or_default();
+        tracing::debug!("Julia printed: {backtrace}");
         let mut stack = Stack { frames: julia::frames(&backtrace), unreadable: None };
         if julia::is_compiling(&backtrace) {
-            let ccall = self.ccall_being_compiled().unwrap_or_default();
+            let ccall = if backtrace.contains("jl_emit_code") {
+                julia_builder::frames(self.waiting, self.waiting.stack_pointer())
+            } else {
+                self.ccall_in_module().unwrap_or_default()
+            };
             let why = "Julia opened the library while it compiled a ccall, in a function that this line calls";
             stack.unreadable = ccall.is_empty().then(|| why.to_owned());
             stack.frames.splice(..0, ccall);
@@ -137,15 +142,18 @@ impl Reader<'_> {
         if stack.frames.is_empty() { Err("Julia's backtrace has no frame of Julia code".to_owned()) } else { Ok(stack) }
     }
 
-    fn ccall_being_compiled(&self) -> Option<Vec<Frame>> {
+    fn ccall_in_module(&self) -> Option<Vec<Frame>> {
         let region = self.regions.iter().find(|it| it.executable && base_name(&it.path).starts_with("libLLVM"))?;
         let (llvm, bias) = self.module(region)?;
         let print = llvm.address_of("LLVMDumpModule")?.wrapping_add(bias);
         let name = self.waiting.name().ok()?;
+        let printed = |module: u64| self.waiting.printed_for(print, module).unwrap_or_default();
         for module in julia_ccall::modules_on_stack(self.waiting, self.waiting.stack_pointer()) {
-            let frames = julia_ccall::frames(&self.waiting.printed_for(print, module).ok()?, &name);
-            if !frames.is_empty() {
-                return Some(frames);
+            let slots = julia_ccall::slots(&printed(module), &name);
+            if !slots.is_empty() {
+                let others = julia_ccall::modules_beside(self.waiting, module).unwrap_or_default();
+                let mut found = [module].into_iter().chain(others).map(|it| julia_ccall::frames(&printed(it), &slots));
+                return found.find(|frames| !frames.is_empty());
             }
         }
         None

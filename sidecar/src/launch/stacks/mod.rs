@@ -33,6 +33,7 @@ pub struct StackServer {
 
 struct Shared {
     listener: UnixListener,
+    root: Root,
     modules: Modules,
     captured: Mutex<HashMap<RequestId, Captured>>,
 }
@@ -43,7 +44,12 @@ impl StackServer {
         let listener = UnixListener::bind(text::to_path(&path))?;
         Ok(Self {
             path,
-            shared: Arc::new(Shared { listener, modules: Modules::default(), captured: Mutex::default() }),
+            shared: Arc::new(Shared {
+                listener,
+                root: Root::this_machine(),
+                modules: Modules::default(),
+                captured: Mutex::default(),
+            }),
         })
     }
 
@@ -83,8 +89,7 @@ impl Shared {
     fn answer(&self, stream: UnixStream) -> Option<()> {
         let waiting = Waiting::accept(stream).ok()?;
         let request = waiting.request()?;
-        // The program may have written files since its last request.
-        let captured = capture(&waiting, &Root::this_machine(), &self.modules)?;
+        let captured = capture(&waiting, &self.root, &self.modules)?;
         self.captured.lock().unwrap_or_else(PoisonError::into_inner).insert(request, captured);
         Some(())
     }
