@@ -1,10 +1,24 @@
 """What `audit` costs."""
 
+import hashlib
+import io
+import json
+import os
+import re
+import subprocess
+import tarfile
+import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 
-from inputs import Inputs
-from measure import Command, interleave
+from inputs import Inputs, library
+from measure import Command, interleave, peak_megabytes
 from table import Row, milliseconds, ratio, ratios
+
+WHEEL = "nvidia-cublas-cu12==12.9.3.13"
+ROCR = "/usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1"
+FEWEST_USERS = 1000
+DATA_FILES_PER_USER = 9
 
 
 def audit(inputs: Inputs) -> Iterator[Row]:
@@ -23,4 +37,89 @@ def audit(inputs: Inputs) -> Iterator[Row]:
     yield Row("`audit`, 5,000 ELF files", milliseconds(own).show(" ms"), target, is_met, ratios(series, own))
 
 
-ROWS = {"audit": audit}
+def image(inputs: Inputs) -> Iterator[Row]:
+    folder = inputs.kept("image", lambda draft: fill_image(inputs, draft))
+    layers = sorted((folder / "layout/blobs/sha256").iterdir(), key=lambda blob: -blob.stat().st_size)[:3]
+    # The layers are decompressed on as many cores as gpuwhy may use.
+    in_parallel = f'printf "%s\\n" "$@" | xargs -P {len(os.sched_getaffinity(0))} -n 1 gzip -t'
+    own = Command([inputs.gpuwhy, "audit", folder / "layout"], statuses=(0, 1), check=lambda it: "sm_90" in it.output)
+    series = interleave({"gpuwhy": own, "gzip": Command(["sh", "-c", in_parallel, "-", *layers])}, seconds=10)
+    slowdown = ratio(series["gpuwhy"], series["gzip"])
+    memory = peak_megabytes(own)
+    gigabytes = int((folder / "size").read_text()) / 1e9
+    yield Row(
+        f"`audit`, an image of {gigabytes:.1f} GB",
+        f"{slowdown.show('×')} the time of decompressing it; {memory:.0f} MB",
+        "1.3×; 300 MB",
+        slowdown.median <= 1.3 and memory < 300 and not slowdown.is_bound,
+        f"gzip {milliseconds(series['gzip']).show(' ms')}",
+    )
+
+
+def growth(inputs: Inputs) -> Iterator[Row]:
+    few, many = (auditing_users(inputs, count) for count in [FEWEST_USERS, 10 * FEWEST_USERS])
+    series = interleave({"few": few, "many": many}, seconds=6)
+    factor = ratio(series["many"], series["few"])
+    files = 10 * FEWEST_USERS * (1 + DATA_FILES_PER_USER)
+    yield Row(
+        f"`audit`, a root of {files:,} files, a tenth of which use ROCr",
+        f"{milliseconds(series['many']).show(' ms')}; {peak_megabytes(many):.0f} MB; {factor.show('×')} the time of a tenth",
+        "linear (12×)",
+        factor.median <= 12,
+    )
+
+
+def system_files() -> list[str]:
+    """This machine's ROCr and all that it needs, down to the loader."""
+    return [ROCR, *re.findall(r"/\S+", subprocess.check_output(["ldd", ROCR], text=True))]
+
+
+def fill_image(inputs: Inputs, folder: Path) -> None:
+    """Three layers of real files: ROCr with glibc, the CUDA toolkit, and cuBLAS as pip installs it."""
+    pip = inputs.components / "python/bin/pip"
+    subprocess.run([pip, "download", "-q", "--no-deps", "-d", inputs.scratch, WHEEL], check=True)
+    with zipfile.ZipFile(next(inputs.scratch.glob("nvidia_cublas*.whl"))) as wheel:
+        wheel.extractall(inputs.scratch / "opt/site-packages")
+    contents: list[list[str | Path]] = [
+        ["--dereference", "--absolute-names", *system_files()],
+        ["-C", inputs.components, "--transform=s,^cuda-12.9,opt/conda,S", "cuda-12.9"],
+        ["-C", inputs.scratch, "opt"],
+    ]
+    layout = folder / "layout"
+    (layout / "blobs/sha256").mkdir(parents=True)
+    layers = []
+    size = 0
+    for arguments in contents:
+        tarball = inputs.scratch / "layer.tar"
+        subprocess.run(["tar", "-cf", tarball, *arguments], check=True)
+        size += tarball.stat().st_size
+        layers.append(blob(layout, subprocess.check_output(["gzip", "-1", "-c", tarball])))
+    manifest = {"config": blob(layout, b'{"architecture": "amd64"}'), "layers": layers}
+    (layout / "index.json").write_text(json.dumps({"manifests": [blob(layout, json.dumps(manifest).encode())]}))
+    (layout / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
+    (folder / "size").write_text(str(size))
+
+
+def blob(layout: Path, data: bytes) -> dict[str, str | int]:
+    digest = hashlib.sha256(data).hexdigest()
+    (layout / "blobs/sha256" / digest).write_bytes(data)
+    return {"digest": f"sha256:{digest}", "size": len(data)}
+
+
+def auditing_users(inputs: Inputs, count: int) -> Command:
+    """Each user's whole tree of dependencies has to be followed, so the report must list `load-failed` as passed."""
+    user = library(inputs.scratch / "user.so", ROCR).read_bytes()
+    path = inputs.scratch / f"root-{count}.tar"
+    with tarfile.open(path, "w", dereference=True, format=tarfile.GNU_FORMAT) as tarball:
+        for name in system_files():
+            tarball.add(name)
+        for number in range(count):
+            files = {f"libuser{number}.so": user, **{f"data{index}": b"text" for index in range(DATA_FILES_PER_USER)}}
+            for name, data in files.items():
+                member = tarfile.TarInfo(f"opt/package{number}/{name}")
+                member.size = len(data)
+                tarball.addfile(member, io.BytesIO(data))
+    return Command([inputs.gpuwhy, "audit", "-v", path], check=lambda it: "passed: load-failed" in it.output)
+
+
+ROWS = {"audit": audit, "image": image, "audit-growth": growth}

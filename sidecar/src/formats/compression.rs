@@ -47,7 +47,7 @@ impl Codec {
         if size > LARGEST_READ {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let mut plain = Vec::new();
+        let mut plain = Vec::with_capacity(size as usize);
         self.decoder(BufReader::new(packed)).take(size).read_to_end(&mut plain)?;
         if (plain.len() as u64) < size { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(plain) }
     }

@@ -25,8 +25,8 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub const OF_A_BINARY: Self = Self { start: 32 << 20, names: 16 << 20, latest: 32 << 20 };
-    pub const ONLY_THE_LATEST: Self = Self { start: 0, names: 0, latest: 32 << 20 };
+    pub const OF_A_BINARY: Self = Self { start: 24 << 20, names: 16 << 20, latest: 24 << 20 };
+    pub const ONLY_THE_LATEST: Self = Self { start: 0, names: 0, latest: 24 << 20 };
 
     pub fn keeps_whole(self, size: u64) -> bool {
         size <= self.start + self.latest

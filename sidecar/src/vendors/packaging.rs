@@ -29,9 +29,10 @@ impl Family {
     /// Words that its packages are named by, other than the library's own name.
     fn package_words(self) -> &'static [&'static str] {
         match self {
-            Self::Hsa => &["rocr", "rocmruntime", "hipruntime", "rocmsdk"],
+            // The HIP runtime cannot be installed without the HSA runtime and the code object manager.
+            Self::Hsa => &["rocr", "rocmruntime", "hipruntime", "amdhip", "rocmsdk"],
             Self::Hip => &["hip", "rocmclr", "rocmsdk"],
-            Self::Comgr => &["comgr", "rocmsdk"],
+            Self::Comgr => &["comgr", "hipruntime", "amdhip", "rocmsdk"],
             Self::Dbgapi => &["dbgapi"],
             Self::CublasLt => &["cublas", "cudatoolkit"],
             Self::Cudart | Self::Nvrtc | Self::NvJitLink | Self::Cupti | Self::Cublas => {

@@ -17,7 +17,7 @@ const KIND_CUBIN: u16 = 2;
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
 /// An image is expanded in one piece.
-const LARGEST_IMAGE: u64 = 32 << 20;
+const LARGEST_IMAGE: u64 = 16 << 20;
 
 pub fn begins(bytes: &[u8]) -> bool {
     bytes.strip_prefix(MAGIC).is_some_and(|rest| rest.starts_with(VERSION_AND_SIZE))

@@ -12,7 +12,7 @@ use crate::text::{self, join};
 
 const R_AMDGPU_ABS32: u32 = 6;
 const ADDRESS_SIZE: u8 = 8;
-const LARGEST_SECTION: u64 = 32 << 20;
+const LARGEST_SECTION: u64 = 16 << 20;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 

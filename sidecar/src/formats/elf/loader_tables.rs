@@ -18,7 +18,7 @@ use super::symbols::LONGEST_CHAIN;
 use super::{Elf, HEADER_SIZE};
 use crate::formats::source::Source;
 
-const LARGEST: u64 = 32 << 20;
+const LARGEST: u64 = 24 << 20;
 /// A version's definition with its first name.
 const VERSION_DEFINITION: u64 = 28;
 const VERSION_NEED: u64 = 16;

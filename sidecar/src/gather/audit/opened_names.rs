@@ -97,10 +97,20 @@ impl Literal<'_> {
         match language {
             // It asks `ldconfig`, which answers with the SONAME.
             Language::Python if before.ends_with("find_library(") => as_request(&format!("lib{text}.so.")),
-            Language::Python if after.starts_with('+') && text.ends_with(".so") => as_request(&format!("{text}%s")),
+            Language::Python if text.ends_with(".so") && self.gets_a_version(before) => as_request(&format!("{text}%s")),
             Language::Julia if !text.contains(".so") && self.is_opened_by_julia() => as_request(&format!("{text}.so")),
             _ => as_request(text),
         }
+    }
+
+    /// As in `"libx.so" + suffix`, or in `name = "libx.so"` with `name + "." + version` soon after.
+    fn gets_a_version(&self, before: &str) -> bool {
+        const SOON: usize = 400;
+        let assigned = before.strip_suffix('=').unwrap_or_default().trim_end();
+        let variable = assigned.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        let next: String = self.after.chars().take(SOON).filter(|c| *c != ' ').collect();
+        let appends = [format!("{variable}+"), format!("{{{variable}}}.")];
+        next.starts_with('+') || (!variable.is_empty() && appends.iter().any(|append| next.contains(append)))
     }
 
     /// Julia adds ".so" itself. Without it a name is just a word, so its line has to show what it is for.
@@ -157,6 +167,8 @@ mod tests {
 hsa = ctypes.CDLL("libhsa-runtime64.so")
 cuda = CDLL(f"{prefix}/libcuda.so.{major}"), CDLL(find_library('cupti'))
 if "libcudart.so" in line or line.endswith('libcublas.so'): raise OSError("no libamd_smi.so")
+name = "libnvidia-ml.so"
+if version: name = name + "." + version
 "#;
     const JULIA: &str = r#"
 #= dlopen("libnvrtc") =# transposed = a'
@@ -181,7 +193,7 @@ title = "libcudart"
     #[test]
     fn comments_docstrings_and_comparisons_ask_for_nothing() {
         let names = in_script(PYTHON.as_bytes(), Language::Python);
-        assert_eq!(names, ["libcuda.so.%s", "libcupti.so.%s", "libhsa-runtime64.so"]);
+        assert_eq!(names, ["libcuda.so.%s", "libcupti.so.%s", "libhsa-runtime64.so", "libnvidia-ml.so%s"]);
         assert_eq!(in_script(JULIA.as_bytes(), Language::Julia), ["libcuda.so.%s", "libhsa-runtime64.so"]);
         assert!(in_script(b"files = ['libcuda.so']", Language::Python).is_empty());
     }

@@ -113,7 +113,7 @@ fn unmet(packages: &Packages, relations: &Relations, need: &UnmetNeed) -> Option
         Cause::MissingVersion { version, .. } => version,
         _ => &failure.name,
     };
-    let finding = Finding::new(severity, format!("{} does not load", base_name(needer)))
+    let finding = Finding::new(severity, "a dependency is not met")
         .shipped(packages, needer)
         .named(missing)
         .any_evidence((user != needer).then(|| format!("{user} brings it in")));
