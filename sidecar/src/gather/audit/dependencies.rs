@@ -11,7 +11,7 @@ use crate::formats::elf::{Elf, Kind};
 use crate::loader::{self, Files, Linker, PROGRAM, Resolution, musl};
 use crate::snapshot::package::{Request, UnmetNeed};
 use crate::snapshot::{Cause, Failure};
-use crate::text::{base_name, count};
+use crate::text::{base_name, count, dir_name};
 use crate::vendors::families::stem;
 use crate::vendors::{Family, packaging};
 
@@ -229,12 +229,20 @@ fn leave_symbols_to_hosts(tree: &Installed, dependencies: &mut Dependencies) {
         }
         drop_those_exported(tree, host, &mut open);
     }
-    if tree.audits_a_system() {
-        dependencies.unmet.extend(open.into_values().flatten());
-    } else if let Some((symbol, needs)) = open.first_key_value() {
-        let needer = &needs[0].needer;
+    // The program may be in the root below the packages. And a plug-in is often installed without its program.
+    let is_judged = |need: &UnmetNeed| tree.audits_a_system() && is_library_dir(dir_name(&need.needer));
+    let (judged, others): (Vec<_>, Vec<_>) = open.into_values().flatten().partition(is_judged);
+    dependencies.unmet.extend(judged);
+    if let Some(need) = others.first() {
+        let needer = &need.needer;
+        let symbol = unplaced_symbol(need).unwrap_or_default();
         dependencies.unchecked.push(format!("{needer} leaves symbols such as {symbol} to the program that loads it"));
     }
+}
+
+/// Plug-ins lie in folders that are named after their programs.
+fn is_library_dir(dir: &str) -> bool {
+    matches!(base_name(dir), "lib" | "lib64") || base_name(dir).contains("-linux-")
 }
 
 fn drop_those_exported(tree: &Installed, host: &Binary, open: &mut BTreeMap<String, Vec<UnmetNeed>>) {
