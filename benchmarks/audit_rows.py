@@ -60,10 +60,11 @@ def growth(inputs: Inputs) -> Iterator[Row]:
     few, many = (auditing_users(inputs, count) for count in [FEWEST_USERS, 10 * FEWEST_USERS])
     series = interleave({"few": few, "many": many}, seconds=6)
     factor = ratio(series["many"], series["few"])
+    time = milliseconds(series["many"])
     files = 10 * FEWEST_USERS * (1 + DATA_FILES_PER_USER)
     yield Row(
         f"`audit`, a root of {files:,} files, a tenth of which use ROCr",
-        f"{milliseconds(series['many']).show(' ms')}; {peak_megabytes(many):.0f} MB; {factor.show('×')} the time of a tenth",
+        f"{time.show(' ms')}; {peak_megabytes(many):.0f} MB; {factor.show('×')} the time of a tenth",
         "linear (12×)",
         factor.median <= 12,
     )

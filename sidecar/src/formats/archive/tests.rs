@@ -102,7 +102,7 @@ fn rpms() -> [Vec<u8>; 2] {
     ]);
     let start = [padded(super::rpm::MAGIC.into(), 96), padded(rpm_header(&[(Tag::Name, 6, 1, b"x\0")]), 8), header];
     let named = [cpio_entry("usr/lib/also", b""), cpio_entry(PATH, DATA)].concat();
-    let numbered = padded([b"07070X00000000\0\007070X00000001\0\0", DATA].concat(), 4);
+    let numbered = padded([&b"07070X00000000\0\0"[..], b"07070X00000001\0\0", DATA].concat(), 4);
     let trailer = cpio_entry("TRAILER!!!", b"");
     [[start.concat(), gzip(&[&named[..], &trailer].concat())].concat(), [start.concat(), numbered, trailer].concat()]
 }

@@ -118,6 +118,7 @@ fn link(
     linker.map_what_is_found(opened, linker.objects.len());
 
     let mut map = LinkMap::default();
+    map.unmet.extend(missing_loader(tree, user).map(|failure| unmet(linker, user, PROGRAM, failure)));
     let mut has_all_files = true;
     let unloaded = linker.with_nothing_loaded();
     for index in 0..linker.objects.len() {
@@ -141,6 +142,17 @@ fn link(
         bind(tree, linker, user, bindings, &mut map);
     }
     map
+}
+
+fn missing_loader(tree: &Installed, user: &Binary) -> Option<Failure> {
+    let loader = user.library().linkage.interpreter.as_ref()?;
+    let is_missing = tree.is_whole_system && (tree.has_base || tree.audits_a_system()) && !tree.root.exists(loader);
+    is_missing.then(|| Failure {
+        name: loader.clone(),
+        chain: vec![user.path.clone()],
+        cause: Cause::Absent,
+        ..Failure::default()
+    })
 }
 
 /// `unloaded` has the same search paths, and nothing in memory to answer with.

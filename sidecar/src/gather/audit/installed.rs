@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::input;
 use super::overlay::{Entry, Overlay, Owner, What};
 use super::packaged_file::{Member, PackagedFile};
-use super::paths::{APK_DATABASES, DPKG_DATABASE, is_library_name};
+use super::paths::{APK_DATABASES, DPKG_DATABASE, LD_SO_CACHE, is_library_name};
 use super::scan::{CodeKind, Scan};
 use crate::formats::archive::MemberKind;
 use crate::formats::elf::{Arch, Kind, Linkage};
@@ -54,6 +54,7 @@ pub struct Installed {
     pub of_base: Vec<File>,
     pub has_base: bool,
     pub is_whole_system: bool,
+    has_final_cache: bool,
     /// One for each of the audited packages.
     placements: Vec<Placement>,
     /// What an image starts its programs with.
@@ -89,14 +90,19 @@ impl Installed {
         for input in inputs {
             tree.install(input);
         }
-        add_ld_so_conf(&overlay);
         tree.is_whole_system = LOADERS.iter().any(|pattern| !tree.root.glob(pattern).is_empty());
-        if tree.has_base {
-            tree.of_base = installs::all(&tree.root, &Env::new(), "/", &[]);
-        }
         let mut seen = HashSet::new();
         for (path, entry) in overlay.entries().iter() {
             tree.list(path, entry, &mut seen);
+        }
+        // An image or a root by itself is finished: nothing will be configured in it, and `ldconfig` will not run again.
+        let is_finished = tree.placements.len() == 1 && tree.audits_a_system();
+        tree.has_final_cache = is_finished && tree.root.exists(LD_SO_CACHE);
+        if !is_finished {
+            add_ld_so_conf(&overlay);
+        }
+        if tree.has_base {
+            tree.of_base = installs::all(&tree.root, &Env::new(), "/", &[]);
         }
         tree.settle_c_libraries();
         tree.read_databases();
@@ -111,7 +117,7 @@ impl Installed {
         };
         let is_musl = self.meets_musl(binary);
         let arch = library.linkage.arch;
-        let read_system = || Arc::new(self.root.read_system(&loader_path(is_musl, arch), arch, true));
+        let read_system = || Arc::new(self.root.read_system(&loader_path(is_musl, arch), arch, !self.has_final_cache));
         let system = self.systems.get(&(is_musl, arch), read_system);
         Some(work(&mut self.root.linker(&system, library, &self.env, "/nonexistent")))
     }
@@ -175,6 +181,7 @@ impl Installed {
             of_base: Vec::new(),
             has_base,
             is_whole_system: false,
+            has_final_cache: false,
             placements: Vec::new(),
             env: Env::new(),
             overlay: Arc::clone(overlay),
@@ -221,20 +228,20 @@ impl Installed {
     }
 
     /// `seen` holds the files that have been listed under another name.
-    fn list(&mut self, path: &String, entry: &Entry, seen: &mut HashSet<(u64, u64)>) {
+    fn list(&mut self, path: &str, entry: &Entry, seen: &mut HashSet<(u64, u64)>) {
         let is_library = is_library_name(path) && !matches!(entry.what, What::Dir);
         if is_library {
-            self.by_stem.entry(stem(path).to_owned()).or_default().push(path.clone());
+            self.by_stem.entry(stem(path).to_owned()).or_default().push(path.to_owned());
         }
         let Some(package) = entry.owner.package.filter(|_| entry.owner.is_audited) else { return };
         if is_library && !self.placements[package].is_lone_file {
-            self.library_names.push(path.clone());
+            self.library_names.push(path.to_owned());
             if self.is_whole_system && base_name(path).starts_with("ld-") {
                 self.packages[package].standing = Standing::Installed;
             }
         }
         if let What::Link(target) = &entry.what {
-            self.links.push((path.clone(), target.clone()));
+            self.links.push((path.to_owned(), target.clone()));
         }
         // Separate debug files have the headers of the real ones, and nothing behind them.
         let is_debug_file = path.starts_with("/usr/lib/debug/") || path.ends_with(".debug");
@@ -245,7 +252,7 @@ impl Installed {
             CodeKind::Device => &mut self.device_files,
             CodeKind::Script => &mut self.scripts,
         };
-        list.push(Binary { path: path.clone(), package, scan: Arc::clone(scan) });
+        list.push(Binary { path: path.to_owned(), package, scan: Arc::clone(scan) });
     }
 
     /// For a package that does not say, the tree's loader decides, and without one the package's programs do.

@@ -97,7 +97,9 @@ impl Literal<'_> {
         match language {
             // It asks `ldconfig`, which answers with the SONAME.
             Language::Python if before.ends_with("find_library(") => as_request(&format!("lib{text}.so.")),
-            Language::Python if text.ends_with(".so") && self.gets_a_version(before) => as_request(&format!("{text}%s")),
+            Language::Python if text.ends_with(".so") && self.gets_a_version(before) => {
+                as_request(&format!("{text}%s"))
+            }
             Language::Julia if !text.contains(".so") && self.is_opened_by_julia() => as_request(&format!("{text}.so")),
             _ => as_request(text),
         }

@@ -12,7 +12,8 @@ pub const WHEEL_TAGS: &str = ".dist-info/WHEEL";
 pub const APK_INDEX: &str = "APKINDEX";
 pub const APK_DATABASES: [&str; 2] = ["/lib/apk/db/installed", "/usr/lib/apk/db/installed"];
 pub const DPKG_DATABASE: &str = "/var/lib/dpkg/status";
-const LOADER_SETTINGS: [&str; 2] = ["/etc/ld.so.conf", "/etc/ld-musl-"];
+pub const LD_SO_CACHE: &str = "/etc/ld.so.cache";
+const LOADER_SETTINGS: [&str; 3] = ["/etc/ld.so.conf", LD_SO_CACHE, "/etc/ld-musl-"];
 /// Below these, an archive is something that was installed: pip's own wheels, apt's cache, a test's data.
 const INSTALLED_DIRS: [&str; 7] = ["usr", "opt", "var", "etc", "lib", "share", "site-packages"];
 const PACKAGE_ENDINGS: [&str; 8] = [".deb", ".udeb", ".rpm", ".apk", ".whl", ".conda", ".tar.bz2", "APKINDEX.tar.gz"];

@@ -40,7 +40,7 @@ impl Bindings {
     }
 }
 
-fn library<'a>(linker: &'a Linker, index: usize) -> &'a Library {
+fn library(linker: &Linker, index: usize) -> &Library {
     &linker.objects[index].hit.library
 }
 
