@@ -4,6 +4,7 @@ use core::ffi::CStr;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 
+use crate::arch;
 use crate::sys::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
 const PT_LOAD: u32 = 1;
@@ -232,19 +233,37 @@ impl Image {
     /// Calls `visit` with each word that the loader has set to `target` for a symbol, with that symbol, and with whether
     /// the word is only used for calls.
     pub fn each_reference_to(&self, target: usize, visit: &mut dyn FnMut(usize, Entry, bool)) {
+        self.each_relocation(&mut |slot, info, is_call| {
+            if self.element::<usize>(slot, 0) == target
+                && let Some(entry) = self.entry(info >> 32)
+            {
+                visit(slot, entry, is_call);
+            }
+        });
+    }
+
+    /// Calls `visit` with each word through which the code reaches another object's symbol, and with its name.
+    pub fn each_import(&self, visit: &mut dyn FnMut(usize, &[u8])) {
+        self.each_relocation(&mut |slot, info, _| {
+            if arch::IMPORT_RELOCATIONS.contains(&(info as u32))
+                && let Some(entry) = self.entry(info >> 32).filter(|entry| !entry.is_defined())
+                && let Some(name) = self.string(entry.symbol.name as usize)
+            {
+                visit(slot, name);
+            }
+        });
+    }
+
+    /// Calls `visit` with the word and the `r_info` of each one that has a symbol, and whether it is for calls alone.
+    fn each_relocation(&self, visit: &mut dyn FnMut(usize, usize, bool)) {
         let without_symbol = self.tag(DT_RELACOUNT).unwrap_or(0);
         for (kind, size, first) in [(DT_RELA, DT_RELASZ, without_symbol), (DT_JMPREL, DT_PLTRELSZ, 0)] {
             let (Some(table), Some(size)) = (self.table(kind), self.tag(size)) else { continue };
             for index in first..size / size_of::<Relocation>() {
                 let [offset, info, _]: [usize; 3] = self.element(table, index);
                 let slot = offset.wrapping_add(self.bias);
-                let symbol = info >> 32;
-                if symbol != 0
-                    && slot.is_multiple_of(size_of::<usize>())
-                    && self.element::<usize>(slot, 0) == target
-                    && let Some(entry) = self.entry(symbol)
-                {
-                    visit(slot, entry, kind == DT_JMPREL);
+                if info >> 32 != 0 && slot.is_multiple_of(size_of::<usize>()) {
+                    visit(slot, info, kind == DT_JMPREL);
                 }
             }
         }

@@ -8,6 +8,7 @@
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::arch::{self, Call, glibc, number};
+use crate::endings::{self, Outcome};
 use crate::exec::{self, Signature};
 use crate::real::{self, Real};
 use crate::valgrind::Unreported;
@@ -90,6 +91,15 @@ exports! {
     OLD_SPAWNP: "posix_spawnp" oldest [glibc!("2.2.5")] => on_spawn;
     SYSTEM: "system" both [glibc!("2.2.5")] => |call, real| exec::on(call, real, Signature::Shell);
     POPEN: "popen" both [glibc!("2.2.5")] => |call, real| exec::on(call, real, Signature::Shell);
+
+    FORK: "fork" both [glibc!("2.2.5")] => endings::on_fork;
+    WAIT: "wait" both [glibc!("2.2.5")] => |call, real| endings::on_wait(call, real, Outcome::Status(0));
+    WAIT3: "wait3" both [glibc!("2.2.5")] => |call, real| endings::on_wait(call, real, Outcome::Status(0));
+    WAIT4: "wait4" both [glibc!("2.2.5")] => |call, real| endings::on_wait(call, real, Outcome::Status(1));
+    WAITPID: "waitpid" both [glibc!("2.2.5")] => |call, real| endings::on_wait(call, real, Outcome::Status(1));
+    WAITID: "waitid" both [glibc!("2.2.5")] => |call, real| endings::on_wait(call, real, Outcome::Info);
+    EXIT: "_exit" both [glibc!("2.2.5")] => endings::on_sudden_exit;
+    C_EXIT: "_Exit" both [glibc!("2.2.5")] => endings::on_sudden_exit;
 
     SYSCALL: "syscall" both [glibc!("2.2.5")] => restrict::on_syscall;
     PRCTL: "prctl" both [glibc!("2.2.5")] => |call, real| restrict::on(call, real, number::PRCTL);

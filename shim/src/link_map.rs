@@ -47,6 +47,12 @@ impl Link {
         address.try_into().ok().map(Self)
     }
 
+    /// # Safety
+    /// `handle` is that of an object which stays loaded.
+    pub unsafe fn of_handle(handle: usize) -> Option<Self> {
+        Self::at(handle)
+    }
+
     /// Both loaders use the entry's address as the handle that `dlopen` returns.
     pub fn handle(self) -> usize {
         self.0.get()

@@ -8,6 +8,7 @@ use crate::link_map::{self, Link, NAMESPACES};
 use crate::memory::Reader;
 use crate::sys::{self, FileId};
 use crate::table::Table;
+use crate::witness::{self, Watch};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
@@ -29,6 +30,9 @@ struct Object {
     id: u32,
     namespace: u8,
     stage: Stage,
+    /// Other objects came with it.
+    has_company: bool,
+    watch: Option<Watch>,
 }
 
 impl Object {
@@ -124,18 +128,29 @@ impl Objects {
         if changes.any_gone {
             for object in self.listed.iter().filter(|object| object.stage == Stage::Gone) {
                 text.begin("unload").number("id", object.id).end();
+                if object.watch.is_some() {
+                    witness::forget(object.link);
+                }
             }
             self.listed.retain(|object| object.stage != Stage::Gone);
         }
         let first_new = self.listed.len();
         self.add_arrivals(changes, Stage::Mapped, c"");
-        self.listed[first_new..].iter().for_each(|object| describe(object, None, tid, text));
+        let has_company = self.listed.len() > first_new + 1;
+        for object in &mut self.listed[first_new..] {
+            object.has_company = has_company;
+            describe(object, None, tid, text);
+        }
     }
 
-    pub fn mark_initialised(&mut self, address: usize) {
+    /// Of an object that came alone, its own event says as much.
+    pub fn mark_initialised(&mut self, address: usize, text: &mut Text) {
         let object = self.listed.iter_mut().rfind(|object| object.holds(address));
         if let Some(object) = object.filter(|object| object.stage == Stage::Mapped) {
             object.stage = Stage::Initialised;
+            if object.has_company {
+                text.begin("init").number("id", object.id).end();
+            }
         }
     }
 
@@ -161,7 +176,8 @@ impl Objects {
         for (namespace, first) in (0..).zip(changes.arrivals) {
             let room = changes.limit.saturating_sub(self.listed.len());
             for link in core::iter::successors(first, |link| link.next()).take(room) {
-                let code = if is_mapped(link, namespace) { link.image().code() } else { 0..0 };
+                let is_mapped = is_mapped(link, namespace);
+                let code = if is_mapped { link.image().code() } else { 0..0 };
                 self.listed.push(Object {
                     link,
                     dynamic: link.dynamic(),
@@ -171,6 +187,8 @@ impl Objects {
                     id: self.next_id,
                     namespace,
                     stage,
+                    has_company: false,
+                    watch: is_mapped.then(|| witness::watch(link)).flatten(),
                 });
                 self.next_id = self.next_id.wrapping_add(1);
                 self.has_had_namespaces |= namespace != 0;
@@ -205,6 +223,9 @@ fn describe(object: &Object, role: Option<&str>, tid: Option<u32>, text: &mut Te
             text.hex("build_id", build_id);
         }
         text.optional_string("soname", image.soname());
+    }
+    if let Some(watch) = object.watch {
+        witness::describe(watch, text);
     }
     text.optional_number("ns", Some(object.namespace).filter(|&namespace| namespace != 0))
         .optional_string("role", role.map(str::as_bytes))

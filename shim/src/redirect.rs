@@ -114,11 +114,12 @@ pub fn give_way(real: &Real, hook: usize) {
     }
 }
 
-fn store(image: Image, slot: usize, value: usize) {
-    if let Some(_writable) = Writable::new(image, slot..slot + size_of::<usize>()) {
-        // SAFETY: the slot is an aligned word that the loader has filled, and can be written now.
-        unsafe { (slot as *mut usize).write_volatile(value) };
-    }
+/// Returns false where policy forbids it.
+pub fn store(image: Image, slot: usize, value: usize) -> bool {
+    let Some(_writable) = Writable::new(image, slot..slot + size_of::<usize>()) else { return false };
+    // SAFETY: the slot is an aligned word that the loader has filled, and can be written now.
+    unsafe { (slot as *mut usize).write_volatile(value) };
+    true
 }
 
 /// Takes the shim's definition out of `dlsym` and musl's lookups, and perhaps out of unversioned references too.

@@ -84,6 +84,15 @@ pub fn effective_uid() -> u32 {
     identifier(number::GETEUID).unwrap_or(0)
 }
 
+/// In bytes, if there is one.
+pub fn address_space_limit() -> Option<u64> {
+    const RLIMIT_AS: usize = 9;
+    let mut limits = [0_u64; 2];
+    // SAFETY: `limits` has the layout of an rlimit.
+    unsafe { call(number::PRLIMIT, [0, RLIMIT_AS, 0, output(&mut limits)]) }.ok()?;
+    Some(limits[0]).filter(|&limit| limit != u64::MAX)
+}
+
 pub fn thread_has_ended(pid: u32, tid: u32) -> bool {
     // SAFETY: signal 0 is never sent.
     unsafe { call(number::TGKILL, [pid as usize, tid as usize, 0]) == Err(ESRCH) }

@@ -271,7 +271,7 @@ impl Trace {
             self.objects.apply(&changes, initialising.map(|_| identity::tid()), text);
         }
         if let Some(init) = init {
-            self.objects.mark_initialised(init.return_address);
+            self.objects.mark_initialised(init.return_address, text);
             self.requests.mark_mapped(init);
         }
         if self.requests.is_due_for_sweep() {

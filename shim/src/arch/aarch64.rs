@@ -41,6 +41,7 @@ pub mod number {
     pub const MMAP: usize = 222;
     pub const MPROTECT: usize = 226;
     pub const MADVISE: usize = 233;
+    pub const PRLIMIT: usize = 261;
     pub const SECCOMP: usize = 277;
 }
 
@@ -57,6 +58,8 @@ core::arch::global_asm!(
 pub const O_NOFOLLOW: usize = 0o100_000;
 pub const AUDIT_ARCH: usize = 0xc000_00b7;
 pub const RELATIVE_RELOCATION: usize = 1027;
+/// `GLOB_DAT` and `JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 2] = [1025, 1026];
 
 /// The addresses of the shim's ELF header and dynamic section, found with no relocation.
 pub fn own_header_and_dynamic() -> [usize; 2] {

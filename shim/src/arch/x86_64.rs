@@ -41,12 +41,15 @@ pub mod number {
     pub const FSTATAT: usize = 262;
     pub const UNLINKAT: usize = 263;
     pub const READLINKAT: usize = 267;
+    pub const PRLIMIT: usize = 302;
     pub const SECCOMP: usize = 317;
 }
 
 pub const O_NOFOLLOW: usize = 0o400_000;
 pub const AUDIT_ARCH: usize = 0xc000_003e;
 pub const RELATIVE_RELOCATION: usize = 8;
+/// `GLOB_DAT` and `JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
 
 /// The addresses of the shim's ELF header and dynamic section, found with no relocation.
 pub fn own_header_and_dynamic() -> [usize; 2] {

@@ -5,14 +5,14 @@ use clap::Args;
 
 use super::options::RootedOptions;
 use super::output::{Output, Stream};
-use crate::launch;
+use crate::launch::{self, ask_runtime};
 use crate::launch::probe::{Interrupted, ask};
 use crate::snapshot::Ending;
 
 /// Judge the machine and its debuggers, with no program
 #[derive(Args)]
 pub struct Doctor {
-    /// Load AMD's dbgapi and runtime in a child process, to check a release that is newer than gpuwhy
+    /// Start each runtime, and load AMD's dbgapi, in a child process, and judge what they say
     #[arg(long)]
     ask: bool,
     #[command(flatten)]
@@ -25,7 +25,7 @@ impl Doctor {
         let mut output = Output::open(&self.options.common, Stream::Output, &[], verbose)?;
         let mut snapshot = machine.doctor();
         if self.ask
-            && let Err(Interrupted(signal)) = ask::everything(&machine, &mut snapshot)
+            && let Err(Interrupted(signal)) = ask::everything(&machine, &mut snapshot).and_then(|()| ask_runtime::on_machine(&machine, &mut snapshot))
         {
             return Ok(launch::end_like(Ending::Signal(signal)));
         }

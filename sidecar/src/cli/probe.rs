@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
+use crate::launch::ask_runtime;
 use crate::launch::probe::{Interrupted, Request, answer, ask};
 use crate::snapshot::Ending;
 use crate::{launch, text};
@@ -56,6 +57,7 @@ impl Probe {
             Ok(snapshot) => snapshot,
             Err(error) => return error.downcast().map(|Interrupted(signal)| launch::end_like(Ending::Signal(signal))),
         };
+        ask_runtime::after_program(&machine, &mut snapshot);
         let report = self.options.common.pipeline().fresh(&machine, &mut snapshot)?;
         let status = output.report(&report)?;
         Ok(if report.probe.is_some_and(|probe| probe.reached_gpu) { status } else { ExitCode::FAILURE })
@@ -68,6 +70,12 @@ pub struct AskDbgapi {
     /// Load an HSA runtime instead, and print its r_version
     #[arg(long)]
     runtime: bool,
+    /// Start an HSA runtime instead, and print what came of it
+    #[arg(long)]
+    start_hsa: bool,
+    /// The same, for a CUDA driver
+    #[arg(long)]
+    start_cuda: bool,
     #[arg(value_parser = any_text())]
     path: String,
 }
@@ -76,6 +84,10 @@ impl AskDbgapi {
     pub fn execute(self) -> Result<ExitCode> {
         if self.runtime {
             tell(&answer::r_version_of_runtime(&self.path)?)?;
+        } else if self.start_hsa {
+            tell(&ask_runtime::child::start_hsa(&self.path)?)?;
+        } else if self.start_cuda {
+            tell(&ask_runtime::child::start_cuda(&self.path)?)?;
         } else {
             answer::question_dbgapi(&self.path, tell)?;
         }

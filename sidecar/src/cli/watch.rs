@@ -4,9 +4,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 
-use super::options::{RootedOptions, any_text};
+use super::options::{RootedOptions, TraceOption, any_text};
 use super::output::{Output, Stream};
-use crate::gather::trace;
+use crate::gather::trace::log_paths;
 use crate::report::notice::Notice;
 use crate::watch::{Listener, Settings, Watcher};
 use crate::{render, text};
@@ -26,6 +26,8 @@ pub struct Watch {
     #[arg(long)]
     once: bool,
     #[command(flatten)]
+    trace: TraceOption,
+    #[command(flatten)]
     options: RootedOptions,
     /// The folder that programs have as GPUWHY_DIR
     #[arg(value_parser = any_text(), value_hint = ValueHint::DirPath)]
@@ -34,10 +36,10 @@ pub struct Watch {
 
 impl Watch {
     pub fn execute(self, verbose: bool) -> Result<ExitCode> {
-        let Self { prune, poll, once, options, dir } = self;
+        let Self { prune, poll, once, trace, options, dir } = self;
         let machine = options.machine()?;
-        let pipeline = options.common.pipeline();
-        let mut output = Output::open(&options.common, Stream::Continuous, &trace::log_paths(&dir), verbose)?;
+        let pipeline = trace.pipeline(&options.common);
+        let mut output = Output::open(&options.common, Stream::Continuous, &log_paths(&dir), verbose)?;
         let watcher = Watcher::new(Settings { dir: dir.clone(), poll, prune, once }, &pipeline, &mut output)?;
         let method = if watcher.is_polling() { " by polling" } else { "" };
         let caveat =

@@ -64,6 +64,7 @@ pub struct Object {
     pub soname: Option<String>,
     pub ns: i64,
     pub role: Option<Role>,
+    pub watch: Option<Watch>,
     pub tid: Option<u32>,
 }
 
@@ -123,6 +124,51 @@ pub struct Restrict {
     pub may_cut: bool,
 }
 
+/// How the shim watches a GPU runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Watch {
+    Whole,
+    Inherited,
+    Mute,
+    #[serde(other)]
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum What {
+    Begin,
+    Variables,
+    Control,
+    Refused,
+    Gpu,
+    Closed,
+    Asked,
+    Ready,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Sign {
+    pub what: What,
+    pub id: Option<u64>,
+    pub time: u64,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Ended {
+    pub pid: u32,
+    pub time: u64,
+    pub status: i32,
+    pub signal: Option<i32>,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "e", rename_all = "lowercase")]
 pub enum Event {
@@ -159,6 +205,12 @@ pub enum Event {
         name: String,
     },
     Restrict(Restrict),
+    Init {
+        id: u64,
+    },
+    Sign(Sign),
+    Fork,
+    Ended(Ended),
     Exit,
     /// Stands for the mark that the shim puts beside a log that lacks events.
     #[serde(skip)]

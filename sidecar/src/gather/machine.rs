@@ -6,7 +6,7 @@ use super::failures;
 use super::system::debugger::Finder;
 use super::system::description;
 use super::system::start_up;
-use super::system::{device_code, host, own_process, owners};
+use super::system::{device_code, host, own_process, owners, profilers};
 use super::trace::{self, Launch};
 use crate::formats::shim_log::{Event, Log};
 use crate::fs::memo::Memo;
@@ -76,6 +76,7 @@ impl Machine {
     pub fn traced(&self, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
         let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
         trace::add_processes(&mut snapshot, logs, launch, &self.roots());
+        profilers::recognise(&mut snapshot, &self.local);
         let execs = logs.iter().flat_map(|log| &log.events).filter_map(|event| match event {
             Event::Exec(exec) => Some(exec),
             _ => None,
@@ -112,7 +113,7 @@ impl Machine {
         snapshot.follows_children = follows_children;
         let of_vendor = |vendor: &Vendor| match given.iter().find(|debugger| debugger.vendor == *vendor) {
             Some(debugger) => Some(debugger.clone()),
-            None => (ran_here && snapshot.uses(*vendor)).then(|| self.find_debugger(*vendor)).flatten(),
+            None => (ran_here && snapshot.uses(*vendor) && !snapshot.is_profiled()).then(|| self.find_debugger(*vendor)).flatten(),
         };
         snapshot.debuggers = vendors.iter().filter_map(of_vendor).collect();
     }
@@ -132,7 +133,9 @@ impl Machine {
             snapshot.setups.retain(|setup| working.contains(&setup.vendor));
             snapshot.debuggers.retain(|debugger| working.contains(&debugger.vendor));
         }
+        trace::unmeasured::mark(snapshot, self.other.is_some());
         device_code::add(snapshot, &self.local);
+        profilers::examine(snapshot, &self.local);
     }
 
     /// Adds what is worth reading only for the files in findings.

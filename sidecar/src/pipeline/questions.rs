@@ -6,4 +6,5 @@ use crate::snapshot::Snapshot;
 
 pub fn after_run(machine: &Machine, snapshot: &mut Snapshot) {
     launch::probe::ask::where_tables_end(machine, snapshot);
+    launch::ask_runtime::after_program(machine, snapshot);
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::snapshot::{Fact, Process};
+use crate::snapshot::{Fact, LoadId, Process};
 use crate::vendors::Family;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -25,22 +25,34 @@ pub struct Tracer {
 
 impl Live {
     pub fn new(process: &Process) -> Option<Self> {
-        let (live, label) = (process.live.as_ref()?, process.label());
+        let live = process.live.as_ref()?;
         let tracer = live.tracer.clone().map(|(pid, name)| Tracer { pid, name });
-        let armed = live.armed.known().and_then(|load| Some(process.load(*load)?.found.as_ref()?.path.clone()));
-        let mut sentences = vec![match &tracer {
-            Some(Tracer { pid, name }) => {
-                format!("{label} is traced by {name} (pid {pid}), so nothing else can attach")
-            }
-            None => format!("{label} is not traced"),
-        }];
-        sentences.extend(process.copies_of(Family::CudaDriver).next().map(|_| match (&armed, &live.armed) {
-            (Some(path), _) => format!("cuda-gdb has armed {path}"),
-            (None, Fact::Unreadable(why)) => format!("not checked: which CUDA driver cuda-gdb has armed; {why}"),
-            (None, _) => "cuda-gdb has armed no copy of the CUDA driver".to_owned(),
-        }));
-        let gone = |path| format!("{path} was deleted or replaced; the process still runs the old file");
-        sentences.extend(live.deleted.iter().map(gone));
+        let armed_load = live.armed.known().and_then(|load| process.load(*load));
+        let armed = armed_load.and_then(|load| load.found.as_ref()).map(|found| found.path.clone());
+
+        let mut sentences = vec![who_traces(process, tracer.as_ref())];
+        if process.copies_of(Family::CudaDriver).next().is_some() {
+            sentences.push(what_is_armed(armed.as_deref(), &live.armed));
+        }
+        for path in &live.deleted {
+            sentences.push(format!("{path} was deleted or replaced; the process still runs the old file"));
+        }
         Some(Self { tracer, armed, deleted: live.deleted.clone(), sentences })
+    }
+}
+
+fn who_traces(process: &Process, tracer: Option<&Tracer>) -> String {
+    let label = process.label();
+    match tracer {
+        Some(Tracer { pid, name }) => format!("{label} is traced by {name} (pid {pid}), so nothing else can attach"),
+        None => format!("{label} is not traced"),
+    }
+}
+
+fn what_is_armed(path: Option<&str>, armed: &Fact<LoadId>) -> String {
+    match (path, armed) {
+        (Some(path), _) => format!("cuda-gdb has armed {path}"),
+        (None, Fact::Unreadable(why)) => format!("not checked: which CUDA driver cuda-gdb has armed; {why}"),
+        (None, _) => "cuda-gdb has armed no copy of the CUDA driver".to_owned(),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Finding, NotChecked, Verdict};
+use super::{Finding, NotChecked, Verdict, verdict};
 use crate::rules::{Code, Judged, Judgement, Severity};
 use crate::snapshot::Snapshot;
 
@@ -15,6 +15,13 @@ pub enum Notice {
     /// Something could not be traced or read.
     Gap {
         why: String,
+    },
+    /// With `--trace`: the loads of one process since its last such event.
+    Trace {
+        log: String,
+        host: String,
+        pid: u32,
+        lines: Vec<String>,
     },
     Summary {
         schema: u32,
@@ -59,6 +66,11 @@ pub struct Summary {
     pub partial_logs: usize,
     #[serde(skip)]
     has_seen_runtime: bool,
+    #[serde(skip)]
+    has_seen_gpu: bool,
+    /// The first process that failed with a runtime and no GPU, in words.
+    #[serde(skip)]
+    early_end: Option<String>,
     /// The first reason for each code.
     #[serde(skip)]
     reasons: BTreeMap<Code, String>,
@@ -101,6 +113,10 @@ impl Summary {
 
     pub fn count_checks(&mut self, snapshot: &Snapshot, judgement: &Judgement) {
         self.has_seen_runtime |= snapshot.programs().any(|process| process.runtimes().next().is_some());
+        self.has_seen_gpu |= snapshot.has_holder();
+        if self.early_end.is_none() && snapshot.programs().any(|process| process.runtimes().next().is_some()) {
+            self.early_end = verdict::early_end(snapshot);
+        }
         for (code, why) in &judgement.not_checked {
             self.reasons.entry(*code).or_insert_with(|| why.clone());
         }
@@ -110,10 +126,15 @@ impl Summary {
         Self { incomplete: true, ..self }
     }
 
+    pub fn early_end(&self) -> Option<&str> {
+        self.early_end.as_deref().filter(|_| !self.has_seen_gpu)
+    }
+
     pub fn verdict(&self) -> Verdict {
         match (self.reported.errors + self.earlier.errors, self.reported.warnings + self.earlier.warnings) {
             (1.., _) => Verdict::Error,
             (_, 1..) => Verdict::Warning,
+            _ if self.early_end().is_some() => Verdict::Unknown,
             _ if self.has_seen_runtime && !self.incomplete && self.partial_logs == 0 => Verdict::Ok,
             _ => Verdict::Unknown,
         }

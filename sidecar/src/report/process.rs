@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::live::Live;
 use crate::rules::failure_reason;
+use crate::snapshot::start::GpuUse;
 use crate::snapshot::{self, Basis, How, Rank, Role};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -18,10 +19,11 @@ pub struct Process {
     pub exe: String,
     pub role: Role,
     pub basis: Basis,
-    /// Its exit status, where gpuwhy started it.
+    /// Its exit status, where gpuwhy started it or a traced process saw it fail.
     pub status: Option<i32>,
-    /// The signal that killed it, where gpuwhy started it.
+    /// The signal that killed it, where gpuwhy or a traced process waited for it.
     pub signal: Option<i32>,
+    pub gpu: GpuUse,
     /// When `cuInit` was seen.
     pub cu_init: Option<CuInit>,
     /// From `inspect`.
@@ -92,6 +94,7 @@ impl Process {
             basis: process.basis,
             status: process.ending.status(),
             signal: process.ending.signal(),
+            gpu: process.gpu_use(),
             cu_init: process.driver_start.map(|start| CuInit { load: start.copy.0, after: start.after.0 }),
             live: Live::new(process),
             loads: process.loads.iter().map(Load::new).collect(),
@@ -101,13 +104,9 @@ impl Process {
 
 impl Load {
     fn new(load: &snapshot::Load) -> Self {
-        let (found, file) = (load.found.as_ref(), load.found.as_ref().map(|found| &found.file));
-        let inferred = || match &load.failure {
-            Some(failure) => Some(format!("inferred: {}", failure_reason(failure))),
-            None => (load.ok == Some(false))
-                .then(|| "inferred: it was not loaded, and RTLD_NOLOAD loads nothing".to_owned()),
-        };
-        let error = load.error.clone().or_else(inferred);
+        let found = load.found.as_ref();
+        let file = found.map(|found| &found.file);
+        let error = load.error.clone().or_else(|| inferred_error(load));
         Self {
             requested: load.requested.clone(),
             how: load.how,
@@ -130,4 +129,11 @@ impl Load {
             repeats: Some(load.repeats).filter(|repeats| *repeats > 0),
         }
     }
+}
+
+fn inferred_error(load: &snapshot::Load) -> Option<String> {
+    if let Some(failure) = &load.failure {
+        return Some(format!("inferred: {}", failure_reason(failure)));
+    }
+    (load.ok == Some(false)).then(|| "inferred: it was not loaded, and RTLD_NOLOAD loads nothing".to_owned())
 }

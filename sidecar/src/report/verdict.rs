@@ -1,10 +1,14 @@
 //! The verdict. A finding sets it; with none, `ok` has to be earned.
 
+use nix::sys::signal::Signal;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::rules::{Judgement, Severity};
-use crate::snapshot::Snapshot;
+use crate::rules::{Judgement, Severity, progress};
+use crate::snapshot::start::GpuUse;
+use crate::snapshot::{Ending, Process, Role, Snapshot};
+use crate::text::{base_name, count};
+use crate::vendors::{Family, Vendor, libraries, nvidia};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -29,37 +33,162 @@ pub fn of(snapshot: &Snapshot, judgement: &Judgement) -> (Verdict, Option<String
     }
 }
 
-/// How far a program that was run or inspected got, as the last line of its report says it.
-pub fn reached(_snapshot: &Snapshot) -> Option<String> {
-    None
-}
-
 fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
-    const UNTRACED_CHILDREN: &str =
-        "a child that is static, set-uid or started with a cleared environment is not traced";
-    if snapshot.probe.is_none() && !snapshot.transcripts.is_empty() {
-        return super::log::why_unknown(snapshot);
+    if snapshot.probe.is_some() {
+        return progress::why_gpu_not_seen(snapshot);
     }
     if !snapshot.transcripts.is_empty() {
-        return crate::rules::progress::why_gpu_not_seen(snapshot);
+        return super::log::why_unknown(snapshot);
     }
     if snapshot.installed.is_some() {
         return snapshot.setups.is_empty().then(|| "there is no AMD or NVIDIA hardware or software here".to_owned());
     }
     if snapshot.processes.is_empty() {
-        let first_gap =
-            snapshot.lost.first().or(snapshot.gaps.first()).map_or("there was nothing to judge", String::as_str);
-        return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| first_gap.to_owned());
+        let first_gap = snapshot.lost.first().or(snapshot.gaps.first());
+        let reason = first_gap.map_or("there was nothing to judge", String::as_str);
+        return (judgement.passed.is_empty() && judgement.findings.is_empty()).then(|| reason.to_owned());
     }
-    if let Some(process) = snapshot.programs().find(|it| it.live.is_some() && it.runtimes().next().is_none()) {
-        let not_yet = format!("{} has no GPU runtime loaded; only gpuwhy run shows one that failed", process.label());
-        return Some(process.why_hidden().map_or(not_yet, str::to_owned));
+    if snapshot.has_holder() {
+        return None;
     }
-    let sought =
-        snapshot.programs().flat_map(|it| &it.loads).filter_map(|load| load.family()).any(|it| it.is_runtime());
-    match snapshot.programs().any(|process| process.runtimes().next().is_some()) {
-        true => None,
-        false if sought => Some("the program looked for a GPU runtime, and loaded none".to_owned()),
-        false => Some(format!("no traced process asked for a GPU runtime; {UNTRACED_CHILDREN}")),
+    let mut inspected = snapshot.programs().filter(|process| process.live.is_some());
+    inspected
+        .find_map(why_inspection_is_unknown)
+        .or_else(|| why_no_runtime_came(snapshot))
+        .or_else(|| early_end(snapshot))
+        .or_else(|| snapshot.programs().find_map(unfinished_start))
+        .or_else(|| why_wsl_may_be_blind(snapshot))
+}
+
+fn why_inspection_is_unknown(process: &Process) -> Option<String> {
+    if let Some(why) = process.why_hidden() {
+        return Some(why.to_owned());
     }
+    let label = process.label();
+    let Some(runtime) = runtime_of(process) else {
+        return Some(format!("{label} has no GPU runtime loaded; only gpuwhy run shows one that failed"));
+    };
+    let is_seen_to_hold_none = process.circumstances.holds.is_some() && process.circumstances.unmeasured.is_none();
+    is_seen_to_hold_none.then(|| {
+        format!("{label} holds no GPU: the {} is not started yet, or failed; gpuwhy run tells which", runtime.title())
+    })
+}
+
+fn why_no_runtime_came(snapshot: &Snapshot) -> Option<String> {
+    if snapshot.programs().any(|process| runtime_of(process).is_some()) {
+        return None;
+    }
+    let loads = || snapshot.programs().flat_map(|process| &process.loads);
+    let other_library = loads().find(|load| load.family().is_some() || libraries::vendor_of(&load.requested).is_some());
+    let what = if loads().any(|load| load.family().is_some_and(Family::is_runtime)) {
+        "the program looked for a GPU runtime, and loaded none".to_owned()
+    } else if let Some(load) = other_library {
+        format!("the program asked for {}, and for no GPU runtime", base_name(&load.requested))
+    } else {
+        "no traced process asked for a GPU runtime".to_owned()
+    };
+    let how_it_ended = early_end(snapshot).or(snapshot.lost.first().cloned());
+    Some(how_it_ended.map_or(what.clone(), |how| format!("{what}; {how}")))
+}
+
+/// A failure before any GPU was held may be the very fault, and nothing shows that it is not.
+pub fn early_end(snapshot: &Snapshot) -> Option<String> {
+    let with_runtime = snapshot.programs().filter(|process| runtime_of(process).is_some());
+    let programs = snapshot.programs().filter(|process| process.role == Role::Program);
+    let (process, failure) = with_runtime.chain(programs).find_map(|process| Some((process, failure_of(process)?)))?;
+    let name = process.name();
+    Some(match last_act(process) {
+        Some(act) => format!("{name} {failure} before it was seen to get a GPU, {act}"),
+        None => format!("{name} {failure}"),
+    })
+}
+
+fn failure_of(process: &Process) -> Option<String> {
+    match process.ending {
+        Ending::Unknown | Ending::Orderly | Ending::Status(0) => None,
+        Ending::Status(status) => Some(format!("ended with status {status}")),
+        Ending::Signal(number) => Some(format!("died of {}", signal_name(number))),
+        // With no runtime, `_exit` leaves the same trace as a crash.
+        Ending::Abrupt => runtime_of(process).map(|_| "ended abruptly".to_owned()),
+    }
+}
+
+fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |signal| signal.as_str().to_owned())
+}
+
+fn last_act(process: &Process) -> Option<String> {
+    if let Some((copy, after)) = process.started_copies().pop()
+        && after == process.next_load()
+    {
+        return Some(format!("while or after it started the {}", process.load(copy)?.family()?.title()));
+    }
+    if let Some(load) = process.open_request.and_then(|request| process.load(request.load)) {
+        return Some(format!("while or just after it opened {}", base_name(&load.requested)));
+    }
+    let last = process.loads.iter().rfind(|load| load.is_at_run_time() || load.family().is_some())?;
+    let verb = if last.ok == Some(false) { "failed to open" } else { "loaded" };
+    Some(format!("after it {verb} {}", base_name(&last.requested)))
+}
+
+fn unfinished_start(process: &Process) -> Option<String> {
+    let runtime = runtime_of(process).filter(|_| process.is_starting())?;
+    Some(format!("the trace of {} ends while the {} starts", process.name(), runtime.title()))
+}
+
+fn why_wsl_may_be_blind(snapshot: &Snapshot) -> Option<String> {
+    let is_wsl = snapshot.host.as_ref().is_some_and(|host| host.wsl);
+    (is_wsl && snapshot.debugger(Vendor::Nvidia).is_some()).then(|| nvidia::WSL_HINT.to_owned())
+}
+
+/// The runtime that is nearest to the device.
+fn runtime_of(process: &Process) -> Option<Family> {
+    process.runtimes().min_by_key(|family| *family != family.vendor().runtime())
+}
+
+/// How far a program that was run or inspected got, as the last line of its report says it.
+pub fn reached(snapshot: &Snapshot) -> Option<String> {
+    if !snapshot.transcripts.is_empty() {
+        return None;
+    }
+    let mut uses = Vec::new();
+    for process in snapshot.programs().filter(|process| runtime_of(process).is_some()) {
+        uses.extend(Vendor::ALL.map(|vendor| (process.gpu_use_of(vendor), process, vendor)));
+    }
+    let furthest = uses.iter().map(|(gpu_use, ..)| *gpu_use).max()?;
+    uses.retain(|(gpu_use, ..)| *gpu_use == furthest);
+    let &(_, process, vendor) = uses.first()?;
+
+    let mut sentence = progress_of(process, vendor)?;
+    let others = uses.iter().filter(|(.., other)| *other == vendor).count() - 1;
+    if others > 0 {
+        sentence += &format!(", as in {}", count(others, "other process"));
+    }
+    let programs = snapshot.programs().filter(|process| process.role == Role::Program);
+    for ended in programs.chain([process]).filter(|_| furthest == GpuUse::Held) {
+        if let Some(failure) = failure_of(ended) {
+            return Some(format!("{sentence}; then {} {failure}", ended.name()));
+        }
+    }
+    Some(sentence)
+}
+
+fn progress_of(process: &Process, vendor: Vendor) -> Option<String> {
+    let own = process.runtimes().filter(|family| family.vendor() == vendor);
+    let runtime = own.min_by_key(|family| *family != vendor.runtime())?.title();
+    let name = process.name();
+    let is_started = process.started_copies().iter().any(|(copy, _)| {
+        process.load(*copy).and_then(|load| load.family()) == Some(vendor.runtime())
+    });
+    Some(match process.gpu_use_of(vendor) {
+        GpuUse::Unused => return None,
+        GpuUse::Loaded if process.ending == Ending::Unknown => {
+            format!("{name} loaded the {runtime}, and has not started it yet")
+        }
+        GpuUse::Loaded => format!("{name} loaded the {runtime}, and never started it"),
+        GpuUse::Unknown if is_started => format!("{name} started the {runtime}; whether it got a GPU was not checked"),
+        GpuUse::Unknown => format!("{name} loaded the {runtime}; whether it got a GPU was not checked"),
+        GpuUse::Failed => format!("{name} started the {runtime}, and got no GPU"),
+        GpuUse::Held => format!("{name} started the {runtime}, and got a GPU"),
+    })
 }

@@ -6,6 +6,7 @@ pub mod launchers;
 pub mod libraries;
 pub mod masks;
 pub mod messages;
+pub mod models;
 pub mod nvidia;
 pub mod packaging;
 pub mod profilers;

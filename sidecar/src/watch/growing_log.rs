@@ -1,12 +1,12 @@
 //! One shim log on its own, while its process may still be writing it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::os::unix::fs::MetadataExt;
 
 use crate::formats::shim_log::{Event, Log, Object, Role as ObjectRole, Start};
 use crate::fs::root::Root;
 use crate::gather::Machine;
-use crate::gather::system::own_process;
+use crate::gather::system::{own_process, profilers};
 use crate::gather::system::procfs::Running;
 use crate::gather::trace::replay::{Replay, corrections};
 use crate::gather::trace::{self, Started, roles};
@@ -74,12 +74,19 @@ pub fn unanswered(log: &Log, first: usize, started: &Started) -> Vec<usize> {
     (first..log.events.len()).filter(is_open).collect()
 }
 
-/// Takes out every `exec` event but those at `positions`, which are sorted.
+/// Takes out every `exec` event but those at `positions`, which are sorted, and the endings of those programs.
 pub fn keep_execs(log: &mut Log, positions: &[usize]) {
+    let mut children = HashSet::new();
     for index in (0..log.events.len()).filter(|index| positions.binary_search(index).is_err()) {
-        if let Event::Exec(exec) = &log.events[index] {
-            log.events[index] = if exec.replaces(log.start.pid) { Event::Exit } else { Event::Unknown };
-        }
+        log.events[index] = match &log.events[index] {
+            Event::Exec(exec) if exec.replaces(log.start.pid) => Event::Exit,
+            Event::Exec(exec) => {
+                children.extend(Some(exec.pid).filter(|pid| *pid != log.start.pid));
+                Event::Unknown
+            }
+            Event::Ended(ended) if children.contains(&ended.pid) => Event::Unknown,
+            _ => continue,
+        };
     }
 }
 
@@ -110,13 +117,12 @@ fn gathered(machine: &Machine, its_machine: Option<&Machine>, log: &Log) -> Snap
     trace::add_processes(&mut snapshot, &logs, None, &view.roots());
     corrections::mark(view, &logs, &mut snapshot);
     if let Some(process) = snapshot.processes.first_mut()
-        && process.forked
-        && process.driver_start.is_none()
-        && !roles::asks_for_more(process)
+        && roles::is_echo(process, false)
     {
         process.role = Role::Echo;
         snapshot.setups.clear();
     }
+    profilers::recognise(&mut snapshot, &view.local);
     machine.add_debuggers(&mut snapshot, its_machine.is_some());
     if let Some(its_machine) = its_machine {
         its_machine.add_host(&mut snapshot);

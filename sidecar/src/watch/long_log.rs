@@ -64,7 +64,8 @@ impl LongLog {
         self.replay.feed(&news.events);
         self.events += news.events.len();
         self.may_hold_news |= news.events.iter().any(|event| matches!(event, Event::Exec(_)));
-        if self.has_gpu_news() || self.has_ended() {
+        let has_signs = news.events.iter().any(|event| matches!(event, Event::Sign(_)));
+        if self.has_gpu_news() || has_signs || self.has_ended() {
             self.may_hold_news = true;
             return None;
         }

@@ -24,6 +24,8 @@ pub enum Mark {
     Lost(u64),
     /// Nothing is owed on this many events.
     Settled(usize),
+    /// This many loads have been shown.
+    Traced(usize),
     /// Its process was over, and it had this size.
     Done(u64),
 }
@@ -34,6 +36,7 @@ pub struct Progress {
     pub said: HashMap<u64, Option<Severity>>,
     pub has_loss: bool,
     pub settled: usize,
+    pub traced: usize,
     pub done_at: Option<u64>,
 }
 
@@ -46,6 +49,7 @@ impl Progress {
             let severity = SEVERITIES.into_iter().find(|severity| severity.name() == word);
             match word {
                 "settled" => self.settled = number as usize,
+                "traced" => self.traced = number as usize,
                 "lost" => self.has_loss = true,
                 "done" => self.done_at = Some(number),
                 _ if word == "gap" || severity.is_some() => _ = self.said.insert(number, severity),
@@ -62,6 +66,7 @@ impl Mark {
             Self::Gap(id) => format!("gap {id}\n"),
             Self::Lost(id) => format!("lost {id}\n"),
             Self::Settled(events) => format!("settled {events}\n"),
+            Self::Traced(loads) => format!("traced {loads}\n"),
             Self::Done(size) => format!("done {size}\n"),
         }
     }
@@ -104,6 +109,7 @@ impl Marks {
             progress.said.extend(&unwritten.said);
             progress.has_loss |= unwritten.has_loss;
             progress.settled = progress.settled.max(unwritten.settled);
+            progress.traced = progress.traced.max(unwritten.traced);
             progress.done_at = progress.done_at.max(unwritten.done_at);
         }
         progress

@@ -8,6 +8,7 @@ mod growing_log;
 mod long_log;
 mod marks;
 mod schedule;
+mod trace_view;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -19,7 +20,7 @@ use self::changes::{Change, Changes};
 use self::growing_log::{Life, Starts};
 use self::long_log::LongLog;
 use self::marks::{Mark, Marks, Progress, SHARED};
-use self::schedule::{Holds, Schedule};
+use self::schedule::{GRACE, Holds, Schedule};
 use crate::formats::shim_log::{self, Event, Log};
 use crate::gather::Machine;
 use crate::gather::trace::{self, Started};
@@ -271,6 +272,10 @@ impl<'a> Watcher<'a> {
         if !unseen.is_empty() && !unsettled.any(|event| matches!(event, Event::Ready | Event::Request(_))) {
             return Ok(());
         }
+        // A start that fails in a process that goes on may show only by the silence after it.
+        if life != Life::Over && snapshot.programs().any(Process::is_starting) {
+            self.schedule.look_by(look.name.to_owned(), Instant::now() + GRACE);
+        }
         let judgement = self.pipeline.judge(&snapshot);
         let news = self.news_in(look, &snapshot, &judgement, life);
         if !news.is_empty() {
@@ -278,6 +283,9 @@ impl<'a> Watcher<'a> {
         }
         let shown = self.pipeline.shown(&snapshot, judgement)?;
         self.summary.count_checks(&shown.snapshot, &shown.judgement);
+        if life == Life::Over || !trace_view::is_in_a_load(&snapshot) {
+            self.say_trace(look, &shown.snapshot)?;
+        }
         for News { position, owner, id } in news {
             let judged = &shown.judgement.findings[position];
             self.listener.hear(&Notice::finding(id, look.name, &shown.snapshot, judged))?;
@@ -313,6 +321,16 @@ impl<'a> Watcher<'a> {
             }
         }
         news
+    }
+
+    fn say_trace(&mut self, look: &Look, snapshot: &Snapshot) -> Result<()> {
+        let Some(detail) = self.pipeline.trace else { return Ok(()) };
+        let Some((notice, marks)) = trace_view::news(look.name, snapshot, &look.progress, detail) else { return Ok(()) };
+        self.listener.hear(&notice)?;
+        for mark in marks {
+            self.marks.add(look.name, &mark);
+        }
+        Ok(())
     }
 
     /// A gap that rules out `ok`.

@@ -1,6 +1,7 @@
 //! A running process that has no shim, read from outside.
 
 mod address_space;
+mod devices;
 mod libraries;
 
 use std::io;
@@ -11,7 +12,7 @@ use nix::unistd::getuid;
 use self::address_space::AddressSpace;
 use super::Machine;
 use super::system::procfs::Running;
-use super::system::{debugger, own_process};
+use super::system::{debugger, own_process, profilers};
 use super::trace;
 use super::trace::replay::corrections;
 use crate::formats::shim_log::Start;
@@ -30,6 +31,7 @@ pub fn inspect(machine: &Machine, pid: u32) -> Result<(Snapshot, Machine)> {
         snapshot.processes[0].live.get_or_insert_default().tracer = Some((tracer.pid, tracer.name()));
         snapshot.processes.extend(as_debugger(&tracer));
     }
+    profilers::recognise(&mut snapshot, &inside.local);
     machine.add_debuggers(&mut snapshot, true);
     snapshot.processes.truncate(1);
 
@@ -64,9 +66,10 @@ fn add_process(snapshot: &mut Snapshot, inside: &Machine, process: &Running, pid
         regions => regions.with_context(|| format!("cannot read {}", process.path("maps")))?,
     };
     let space = AddressSpace { process, root: &inside.local, regions, memory: process.memory() };
-    let inspected = libraries::inspect(&space, start, &mut snapshot.gaps);
+    let mut inspected = libraries::inspect(&space, start, &mut snapshot.gaps);
     let is_there = !space.regions.is_empty() && process.has_files();
     ensure!(is_there, "pid {pid} runs no program: it has ended, or is a kernel thread");
+    inspected.process.circumstances.holds = devices::holds(process, &space.regions, &inspected.process);
     trace::add(snapshot, (inspected.process, inspected.setups));
     corrections::mark(inside, &[inspected.log], snapshot);
     Ok(())

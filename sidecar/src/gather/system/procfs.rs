@@ -79,6 +79,14 @@ impl Running {
         Ok(regions.into_iter().map(|region| Region { path: inside(&root, &region.path), ..region }).collect())
     }
 
+    /// Where its descriptors lead, as the process would say it.
+    pub fn open_files(&self) -> Option<Vec<String>> {
+        let root = self.link("root");
+        let entries = fs::read_dir(self.path("fd")).ok()?.flatten();
+        let targets = entries.filter_map(|entry| fs::read_link(entry.path()).ok());
+        Some(targets.map(|target| inside(&root, &text::from_os(target))).collect())
+    }
+
     /// An entry of the auxiliary vector, which the kernel hands to a new program.
     pub fn auxiliary(&self, kind: u64) -> Option<u64> {
         let bytes = fs::read(self.path("auxv")).ok()?;

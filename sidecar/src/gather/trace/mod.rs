@@ -1,5 +1,6 @@
 //! A folder of shim logs as a family of processes.
 
+mod endings;
 pub mod load_list;
 pub mod logs;
 mod loss;
@@ -7,7 +8,11 @@ mod reach;
 pub mod replay;
 pub mod roles;
 pub mod setup;
+pub mod unmeasured;
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use self::endings::Endings;
 pub use self::logs::{log_paths, read_log, read_logs};
 pub use self::loss::Started;
 use super::system::own_process;
@@ -28,11 +33,14 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
     let launched = launch.map(|launch| launch.exec.pid);
     let last_of_launched = logs.iter().rposition(|log| Some(log.start.pid) == launched);
     let started = Started::new(logs);
+    let endings = Endings::new(logs);
     for (index, log) in logs.iter().enumerate() {
         let own_root = root_of_process(log, roots);
         let root = roots.iter().copied().find(|root| sees_program(root, log)).or(own_root.as_ref()).unwrap_or(roots[0]);
         let ending = launch.filter(|_| Some(index) == last_of_launched).map(|launch| launch.ending);
-        add(snapshot, replayed(root, log, ending));
+        let (mut process, setups) = replayed(root, log, ending.or(endings.of(index)));
+        process.circumstances.crashed_forks = endings.crashed_forks(log);
+        add(snapshot, (process, setups));
         loss::add_cut(snapshot, root, log, &logs[index + 1..]);
         if !snapshot.processes.last().is_some_and(|process| process.files_unseen) {
             loss::add_children(snapshot, root, log, &started);
@@ -53,7 +61,9 @@ pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {
 }
 
 fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Setup>) {
-    let mut load_list = replay::Replay::of(root, log).close();
+    let mut replay = replay::Replay::of(root, log);
+    let starts = std::mem::take(&mut replay.starts);
+    let mut load_list = replay.close();
     let was_orderly = load_list.process.ending == Ending::Orderly;
     let is_gone = || is_local(log) && Running { pid: log.start.pid }.has_ended();
     load_list.process.ending = match ending {
@@ -65,7 +75,13 @@ fn replayed(root: &Root, log: &Log, ending: Option<Ending>) -> (Process, Vec<Set
     if !was_orderly && matches!(load_list.process.ending, Ending::Abrupt | Ending::Status(127)) {
         load_list.process.unbound = load_list.linker.unbound_call().map(|failure| *failure);
     }
+    starts.settle(&mut load_list.process, now());
     setup::finish(root, load_list)
+}
+
+/// In the unit of the shim's log.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as u64)
 }
 
 pub fn is_local(log: &Log) -> bool {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use crate::fs::root::Root;
 use crate::gather::system::debugger;
-use crate::snapshot::LoadId;
-use crate::snapshot::{Process, Role};
+use crate::snapshot::start::StartResult;
+use crate::snapshot::{LoadId, Process, Role};
 use crate::vendors::Family;
 
 const DEEPEST_FAMILY: usize = 256;
@@ -22,12 +22,11 @@ pub fn assign(processes: &mut [Process], launched: Option<u32>, root: &Root) {
         latest.insert(key(process.pid), index);
         let mut ancestors = std::iter::successors(parent, |index| parents[*index]).take(DEEPEST_FAMILY);
         let under_driver = ancestors.any(|ancestor| processes[ancestor].driver_start.is_some());
-        let starts_driver = process.driver_start.is_some() && !under_driver;
         processes[index].role = match parent.map(|parent| processes[parent].role) {
             _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
             Some(Role::Helper) => Role::Helper,
             _ if is_backend_helper(process) => Role::Helper,
-            Some(_) if process.forked && !starts_driver && !asks_for_more(process) => Role::Echo,
+            Some(_) if is_echo(process, under_driver) => Role::Echo,
             Some(Role::Debugger) => Role::Program,
             None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
             _ => Role::Child,
@@ -40,8 +39,18 @@ fn is_backend_helper(process: &Process) -> bool {
     process.mappings().find_map(|mapping| mapping.found.file.family()) == Some(Family::CudaBackend)
 }
 
+/// Whether a forked child did nothing of its own with a GPU. The CUDA driver forks too, and makes requests there.
+pub fn is_echo(process: &Process, under_driver: bool) -> bool {
+    let has_started = if under_driver {
+        process.starts.iter().flatten().any(|start| start.is_after_fork || start.result == StartResult::Held)
+    } else {
+        !process.started_copies().is_empty()
+    };
+    process.forked && !has_started && !asks_for_more(process)
+}
+
 /// Whether it asked for a GPU library that it had not inherited.
-pub fn asks_for_more(process: &Process) -> bool {
+fn asks_for_more(process: &Process) -> bool {
     let is_reopening = |index: LoadId| process.loads[index].mapping.is_some_and(|first| first < index);
     process.numbered_loads().any(|(index, load)| !load.unwitnessed && load.family().is_some() && !is_reopening(index))
 }

@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 
 use super::load_list::LoadList;
+use crate::formats::elf::Elf;
 use crate::fs::root::Root;
 use crate::gather::system::installs;
 use crate::gather::system::setup::{blank, predict, read_folders};
-use crate::snapshot::{DriverStart, File, Load, LoadId, Mapping, Nature, Process, Setup};
+use crate::loader::Files;
+use crate::snapshot::start::GpuUse;
+use crate::snapshot::{Env, File, Load, LoadId, Mapping, Nature, Process, Setup};
 use crate::text::dir_name;
 use crate::vendors::{Family, Vendor};
 
 /// Completes a process, and gives a setup for each vendor that it used.
 pub fn finish(root: &Root, mut load_list: LoadList) -> (Process, Vec<Setup>) {
     load_list.process.neighbours = neighbours(root, &load_list.process);
+    load_list.process.circumstances.has_address_sanitizer = may_clash_with_sanitizer(root, &load_list);
     let mut setups = Vec::new();
     for vendor in Vendor::ALL {
         if got_runtime(&load_list.process, vendor) {
@@ -33,6 +37,20 @@ fn neighbours(root: &Root, process: &Process) -> Vec<File> {
     dirs.into_iter().flat_map(|dir| installs::gpu_libraries_in(root, dir)).collect()
 }
 
+/// The sanitizer's runtime is a library, or part of the program.
+fn may_clash_with_sanitizer(root: &Root, load_list: &LoadList) -> bool {
+    let process = &load_list.process;
+    if process.copies_of(Family::CudaDriver).next().is_none() || process.gpu_use() == GpuUse::Held {
+        return false;
+    }
+    let is_sanitizer = |path: &str| {
+        let contents = root.library(path).ok().and_then(|library| root.contents(&library));
+        contents.is_some_and(|contents| Elf::parse(&*contents).is_ok_and(|elf| elf.exports("__asan_init")))
+    };
+    let mut at_start_up = process.mappings().take_while(|mapping| !mapping.load.is_at_run_time());
+    is_sanitizer(&process.exe) || at_start_up.any(|mapping| is_sanitizer(&mapping.found.file.real_path))
+}
+
 fn got_runtime(process: &Process, vendor: Vendor) -> bool {
     let mut families = process.loads.iter().filter(|load| load.ok == Some(true)).filter_map(Load::family);
     families.any(|family| family.is_runtime() && family.vendor() == vendor)
@@ -40,9 +58,8 @@ fn got_runtime(process: &Process, vendor: Vendor) -> bool {
 
 fn setup_of(root: &Root, load_list: &LoadList, vendor: Vendor) -> Setup {
     let process = &load_list.process;
-    let started = process.driver_start.filter(|_| vendor == Vendor::Nvidia);
-    let runtime = runtime_in_use(process, vendor, started);
-    let mut setup = blank(vendor, process.env_at(when_variables_are_read(process, runtime, started)));
+    let runtime = runtime_in_use(process, vendor);
+    let mut setup = blank(vendor, variables_at_start(process, vendor, runtime));
     setup.runtime = runtime.map(|runtime| runtime.found.clone());
     if vendor == Vendor::Nvidia {
         setup.toolkit = process.copies_of(Family::Cudart).next().map(|toolkit| toolkit.found.file.clone());
@@ -58,19 +75,26 @@ fn setup_of(root: &Root, load_list: &LoadList, vendor: Vendor) -> Setup {
 }
 
 /// The copy that was started, or else the first that stayed loaded, or else the first.
-fn runtime_in_use(process: &Process, vendor: Vendor, started: Option<DriverStart>) -> Option<Mapping<'_>> {
+fn runtime_in_use(process: &Process, vendor: Vendor) -> Option<Mapping<'_>> {
+    let driver_start = process.driver_start.filter(|_| vendor == Vendor::Nvidia);
+    let started = driver_start.map(|start| start.copy).or(process.deciding_start(vendor).map(|start| start.copy));
     let mut copies = process.copies_of(vendor.runtime());
     match started {
-        Some(start) => copies.find(|copy| copy.id == start.copy),
+        Some(started) => copies.find(|copy| copy.id == started),
         None => copies.min_by_key(|copy| copy.load.unloaded_after.is_some()),
     }
 }
 
-fn when_variables_are_read(process: &Process, runtime: Option<Mapping>, started: Option<DriverStart>) -> LoadId {
-    match (started, runtime) {
-        (Some(start), _) => start.after,
-        (None, Some(runtime)) if process.ancestry(runtime.id).any(Load::is_at_run_time) => runtime.id,
-        // A runtime that came at start-up reads its variables at some later time, so the last ones count.
-        _ => LoadId::END,
+fn variables_at_start<'a>(process: &'a Process, vendor: Vendor, runtime: Option<Mapping>) -> &'a Env {
+    if let Some(start) = process.deciding_start(vendor) {
+        return &start.env;
     }
+    // With no start to go by, the likeliest moment is that of the load, for a runtime that was opened.
+    let are_starts_seen = process.starts.is_some() && !process.circumstances.has_mute_runtime;
+    let driver_start = process.driver_start.filter(|_| vendor == Vendor::Nvidia);
+    process.env_at(match (driver_start, runtime) {
+        (Some(start), _) => start.after,
+        (None, Some(runtime)) if !are_starts_seen && process.ancestry(runtime.id).any(Load::is_at_run_time) => runtime.id,
+        _ => LoadId::END,
+    })
 }

@@ -86,5 +86,6 @@ fn ask_one(machine: &Machine, setup: &Setup) -> Result<Option<Answer>, Interrupt
 
 /// A tool in the child might write over the program's own trace, or wait for a debugger.
 fn brings_in_a_tool(variable: &str) -> bool {
-    variable == "LD_AUDIT" || variable.contains("INJECTION") || variable.starts_with("CUDBG_")
+    const PREFIXES: [&str; 7] = ["LD_AUDIT", "CUDBG_", "ROCP", "NVTX_", "NV_NSIGHT_", "NV_SANITIZER_", "NSYS_"];
+    variable.contains("INJECTION") || PREFIXES.iter().any(|prefix| variable.starts_with(prefix))
 }

@@ -7,7 +7,7 @@ use super::{device, fabric};
 use crate::fs::root::Root;
 use crate::snapshot::{DeviceNode, Env, Fact, NvidiaHost};
 use crate::text::join;
-use crate::vendors::{major_minor, nvidia};
+use crate::vendors::{major_minor, models, nvidia};
 
 const VERSION_FILE: &str = "/proc/driver/nvidia/version";
 
@@ -23,7 +23,7 @@ pub fn read(root: &Root, env: &Env, wsl: bool, jetson: bool) -> NvidiaHost {
         uuids: uuids(root),
         debug_node: first_node(root, &["/dev/nvhost-dbg-gpu", "/dev/nvgpu/igpu0/dbg"]),
         displays: root.glob("/sys/class/drm/card[0-9]").iter().filter(|card| drives_display(root, card)).count(),
-        architectures: None,
+        architectures: architectures(root),
         mps: Some(join(pipes, "control")).filter(|pipe| root.exists(pipe)),
         uvm: uvm(root),
         uvm_is_stale: uvm_is_stale(root).map_or(Fact::Absent, Fact::Known),
@@ -56,6 +56,15 @@ fn uuids(root: &Root) -> Vec<String> {
         uuids.extend(field(&root.text_or_empty(&path), "GPU UUID:").map(str::to_owned));
     }
     uuids
+}
+
+/// `None` unless every GPU's name is known.
+fn architectures(root: &Root) -> Option<Vec<(u32, u32)>> {
+    let mut capabilities = Vec::new();
+    for path in root.glob("/proc/driver/nvidia/gpus/*/information") {
+        capabilities.push(models::compute_capability(field(&root.text_or_empty(&path), "Model:")?)?);
+    }
+    Some(capabilities).filter(|capabilities| !capabilities.is_empty())
 }
 
 fn uvm(root: &Root) -> Fact<DeviceNode> {

@@ -22,16 +22,18 @@ mod beginning;
 pub mod corrections;
 mod cursor;
 mod message;
+mod starts;
 
 use std::collections::HashMap;
 
 pub use self::beginning::{Reader, read_from};
 pub use self::cursor::Cursor;
+pub use self::starts::Starts;
 use super::load_list::LoadList;
-use crate::formats::shim_log::{self, Event, Log, Object, Role, Start};
+use crate::formats::shim_log::{self, Event, Log, Object, Role, Sign, Start, Watch};
 use crate::fs::root::Root;
 use crate::loader::{PROGRAM, Request, Seen, preload_names};
-use crate::snapshot::{Basis, DriverStart, Ending, Failure, How, Load, LoadId, OpenRequest};
+use crate::snapshot::{Basis, Ending, Failure, How, Load, LoadId, OpenRequest};
 use crate::vendors::Family;
 
 /// The namespace of a `dlmopen` that makes a new one, until its number is seen.
@@ -39,13 +41,14 @@ const NEW_NAMESPACE: i64 = -1;
 
 pub struct Replay {
     pub load_list: LoadList,
+    pub starts: Starts,
     read: Reader,
     /// The objects that have arrived since the last event of another kind.
     arrivals: Vec<Seen>,
     /// The outermost first.
     pending: Vec<Pending>,
     /// The requests that are not known to have returned, though their objects may have arrived. The outermost first.
-    running: Vec<LoadId>,
+    running: Vec<OpenRequest>,
     calls: HashMap<u64, Call>,
     /// The load that a thread's next `dlerror` is about.
     last_load_of_thread: HashMap<u32, LoadId>,
@@ -94,6 +97,7 @@ impl Replay {
     pub fn new(root: &Root, start: &Start, objects: &[Object], read: Reader, basis: Basis) -> Self {
         let mut replay = Self {
             load_list: beginning::with_program(root, start, objects, &read, basis),
+            starts: Starts::default(),
             read,
             arrivals: Vec::new(),
             pending: Vec::new(),
@@ -127,8 +131,7 @@ impl Replay {
         for pending in std::mem::take(&mut self.pending) {
             self.conclude(&pending, have_returned);
         }
-        let innermost = self.running.last().filter(|_| !have_returned);
-        self.load_list.process.open_request = innermost.map(|load| OpenRequest { load: *load, initialising: None });
+        self.load_list.process.open_request = self.running.pop().filter(|_| !have_returned);
         self.load_list.linker.hints.wrapped_caller = None;
         self.load_list
     }
@@ -156,6 +159,8 @@ impl Replay {
             Event::Redirect { seq, name } => self.redirect(*seq, name),
             Event::Repeat { seq, count } => self.repeat(*seq, *count),
             Event::Close { seq, id: Some(id) } => self.close_object(*seq, *id),
+            Event::Init { id } => self.initialise(*id),
+            Event::Sign(sign) => self.take_sign(sign),
             Event::Unload { id } => load_list.unload(*id),
             Event::Env { env } => load_list.change_env(env),
             Event::Cwd { cwd } => load_list.linker.cwd.clone_from(cwd),
@@ -171,6 +176,11 @@ impl Replay {
         }
         let library = beginning::library_of(&self.read, object, &self.load_list.linker.cwd);
         self.load_list.note_identity(object);
+        // A sanitizer may export `hsa_init` too.
+        let is_hsa = library.file.family() == Some(Family::Hsa);
+        if let Some(watch) = object.watch.filter(|watch| is_hsa || *watch != Watch::Mute) {
+            self.starts.watched(&mut self.load_list.process, watch);
+        }
         match object.role {
             Some(Role::Loader) if object.ns == 0 => self.load_list.map_interpreter(&object.path, library, object.id),
             Some(Role::Loader) => {}
@@ -198,12 +208,13 @@ impl Replay {
     fn begin(&mut self, request: &shim_log::Request) {
         let caller = request.caller.and_then(|id| self.load_list.object_of(id));
         let caller_load = caller.and_then(|caller| self.load_list.load_of(caller));
-        if let Some(caller_load) = caller_load {
-            self.note_driver_start(caller_load);
+        let has_name = request.name.as_ref().is_some_and(|name| !name.is_empty());
+        if let Some(caller_load) = caller_load.filter(|_| has_name) {
+            self.starts.request(&mut self.load_list.process, caller_load, request.time);
         }
         self.last_load_of_thread.remove(&request.tid);
         // No name asks for the program itself.
-        let Some(name) = request.name.clone().filter(|name| !name.is_empty()) else { return };
+        let Some(name) = request.name.clone().filter(|_| has_name) else { return };
 
         let load_list = &mut self.load_list;
         let load = load_list.push(Load {
@@ -219,17 +230,25 @@ impl Replay {
         load_list.linker.hints.wrapped_caller = self.wrapper.map(|_| caller);
         self.calls.insert(request.seq, Call::Open(load));
         self.last_load_of_thread.insert(request.tid, load);
-        self.running.push(load);
+        self.running.push(OpenRequest { load, initialising: None });
         self.pending.push(Pending { seq: request.seq, load, name, caller, namespace });
     }
 
-    /// The CUDA driver makes its first request inside `cuInit`.
-    fn note_driver_start(&mut self, caller: LoadId) {
-        let process = &mut self.load_list.process;
-        let Some(found) = &process.loads[caller].found else { return };
-        let is_driver = found.file.family() == Some(Family::CudaDriver) && !found.file.is_stub();
-        if is_driver && process.driver_start.is_none() {
-            process.driver_start = Some(DriverStart { copy: caller, after: process.next_load() });
+    fn load_of_id(&self, id: u64) -> Option<LoadId> {
+        self.load_list.load_of(self.load_list.object_of(id)?)
+    }
+
+    fn take_sign(&mut self, sign: &Sign) {
+        if let Some(source) = sign.id.and_then(|id| self.load_of_id(id)) {
+            self.starts.sign(&mut self.load_list.process, source, sign);
+        }
+    }
+
+    /// The constructors of an object begin. It came with the innermost request that was made before it.
+    fn initialise(&mut self, id: u64) {
+        let Some(load) = self.load_of_id(id) else { return };
+        if let Some(request) = self.running.iter_mut().rfind(|request| request.load <= load) {
+            request.initialising = Some(load);
         }
     }
 
@@ -285,7 +304,7 @@ impl Replay {
     }
 
     fn returned(&mut self, load: LoadId) {
-        self.running.retain(|running| *running != load);
+        self.running.retain(|running| running.load != load);
         if let Some(index) = self.pending.iter().rposition(|pending| pending.load == load) {
             let pending = self.pending.remove(index);
             self.conclude(&pending, true);

@@ -3,19 +3,19 @@ mod log;
 mod tests;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use crate::rules::Code;
 use crate::rules::common::process::{caller_name, each_program, misleads_backend, unless_wsl};
-use crate::rules::{Finding, Layer, Outcome, Remedy, Rule, Severity};
+use crate::rules::{Code, Finding, Layer, Outcome, Remedy, Rule, Severity};
 use crate::snapshot::{Basis, File, Mapping, Nature, Process, Snapshot};
-use crate::vendors::Family;
+use crate::vendors::{Family, Vendor};
 
 pub const RULE: Rule = Rule {
     layer: Layer::Loader,
     page: include_str!("page.md"),
     checks: &[check],
     messages: log::MESSAGES,
-    explains: &[Code::UnversionedName, Code::MixedInstalls, Code::DebuggerVersionMismatch],
+    explains: &[Code::UnversionedName, Code::MixedInstalls, Code::DebuggerVersionMismatch, Code::RuntimeStartFailed],
 };
 
 /// Two copies of one library that were mapped at the same time.
@@ -60,6 +60,7 @@ fn judge_pair(process: &Process, pair: &Pair) -> Option<Finding> {
     let Pair { family, first, second } = pair;
     let (severity, effect) = match family {
         Family::CudaDriver => effect_on_cuda_gdb(process, first, second),
+        Family::Hsa => effect_on_rocr(process),
         _ => effect(*family, first, second)?,
     };
     let [first_label, second_label] = labels(process, pair);
@@ -119,10 +120,19 @@ fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (
     }
 }
 
+fn effect_on_rocr(process: &Process) -> (Severity, &'static str) {
+    let started: BTreeSet<_> = process.starts_of(Vendor::Amd).map(|start| start.copy).collect();
+    let are_starts_seen = process.starts.is_some() && !process.circumstances.has_mute_runtime;
+    match started.len() {
+        0 if are_starts_seen => (Severity::Warning, "neither was started, and only one of them can be"),
+        1 if are_starts_seen => (Severity::Warning, "only one was started, and hsa_init would fail in the other"),
+        _ => (Severity::Error, "the second hsa_init gets EBUSY, and the debugger follows one copy"),
+    }
+}
+
 fn effect(family: Family, first: &Mapping, second: &Mapping) -> Option<(Severity, &'static str)> {
     let is_global = !first.load.is_at_run_time() || first.load.has_flag(libc::RTLD_GLOBAL);
     Some(match family {
-        Family::Hsa => (Severity::Error, "the second hsa_init gets EBUSY, and the debugger follows one copy"),
         Family::Hip => (Severity::Error, "each has its own devices, streams and kernels"),
         Family::AmdSmi | Family::RocmSmi if is_global => {
             (Severity::Error, "the second binds to the first one's symbols")

@@ -1,9 +1,8 @@
 #[cfg(test)]
 mod tests;
 
-use crate::rules::Code;
 use crate::rules::common::process::{caller_name, each_program};
-use crate::rules::{Finding, Layer, Outcome, Remedy, Rule};
+use crate::rules::{Code, Finding, Layer, Outcome, Remedy, Rule};
 use crate::snapshot::{Basis, Mapping, Process, Snapshot};
 use crate::vendors::Family;
 
@@ -16,13 +15,15 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
-    each_program(snapshot, |process| {
-        let first = process.copies_of(Family::CudaDriver).next()?;
-        Some(match process.basis {
-            Basis::Traced => reloaded(process, &first).into(),
-            _ => Outcome::not_checked("only a trace shows what was unloaded; use gpuwhy run"),
-        })
-    })
+    each_program(snapshot, judge_process)
+}
+
+fn judge_process(process: &Process) -> Option<Outcome> {
+    let first = process.copies_of(Family::CudaDriver).next()?;
+    if process.basis != Basis::Traced {
+        return Some(Outcome::not_checked("only a trace shows what was unloaded; use gpuwhy run"));
+    }
+    Some(reloaded(process, &first).into())
 }
 
 fn reloaded(process: &Process, first: &Mapping) -> Option<Finding> {

@@ -1,0 +1,93 @@
+//! Sees a GPU runtime start, and whether it gets a GPU, by what the runtime asks of the C library.
+//!
+//! No function of a runtime is hooked or called, and the shim exports no `getenv` or `open`: those would cost every
+//! process something, lose to a program's own (bash has one), and be passed by under `RTLD_DEEPBIND`. Instead, when a
+//! runtime arrives, a few of *its* import slots are pointed at [`taps`]. The rest of the process is left alone.
+
+mod signs;
+mod stubs;
+mod taps;
+
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub use self::signs::has_started_hsa;
+use self::taps::Function;
+use crate::json::Text;
+use crate::link_map::Link;
+
+/// The libraries whose calls tell something.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Runtime {
+    Cuda,
+    Hsa,
+    /// `libhsakmt`, through which ROCr before 6.3 talks to the kernel.
+    Thunk,
+}
+
+/// How a runtime is watched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Watch {
+    Whole(Runtime),
+    /// An HSA runtime with no `getenv`.
+    Mute,
+    Failed,
+}
+
+static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
+
+pub fn has_runtime() -> bool {
+    HAS_RUNTIME.load(Relaxed)
+}
+
+/// Taps an object that has just arrived, if it is a runtime. For the holder of the shim's lock.
+pub fn watch(link: Link) -> Option<Watch> {
+    let symbols = link.symbols();
+    let exports = |name: &[u8]| symbols.definition(name).is_some();
+    let runtime = if exports(b"cudbgIpcFlag") {
+        Runtime::Cuda
+    } else if exports(b"hsa_init") {
+        Runtime::Hsa
+    } else if exports(b"hsaKmtOpenKFD") {
+        Runtime::Thunk
+    } else {
+        return None;
+    };
+    Some(tap(link, runtime))
+}
+
+#[cold]
+#[inline(never)]
+fn tap(link: Link, runtime: Runtime) -> Watch {
+    HAS_RUNTIME.store(true, Relaxed);
+    let image = link.image();
+    let mut is_whole = true;
+    let mut reads_variables = false;
+    image.each_import(&mut |slot, name| {
+        if let Some(function) = Function::named(name, runtime) {
+            is_whole &= taps::insert(link, slot, function, runtime);
+            reads_variables |= function == Function::Getenv;
+        }
+    });
+    match runtime {
+        _ if !is_whole => Watch::Failed,
+        Runtime::Hsa if !reads_variables => Watch::Mute,
+        _ => Watch::Whole(runtime),
+    }
+}
+
+/// The object is gone. For the holder of the shim's lock.
+pub fn forget(link: Link) {
+    taps::release(link);
+}
+
+/// Adds the members by which an `object` event says that the object is watched.
+#[cold]
+pub fn describe(watch: Watch, text: &mut Text) {
+    let word: &[u8] = match watch {
+        Watch::Whole(Runtime::Cuda) if signs::is_after_fork() => b"inherited",
+        Watch::Whole(_) => b"whole",
+        Watch::Mute => b"mute",
+        Watch::Failed => b"failed",
+    };
+    text.string("watch", word);
+}

@@ -1,0 +1,146 @@
+//! Which of a runtime's calls are worth an event. `docs/verdict.md` says what each one shows.
+
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
+
+use super::taps::Function;
+use crate::link_map::Link;
+use crate::memory::Reader;
+use crate::valgrind::Unreported;
+use crate::{identity, sys, trace};
+
+/// A call that has returned.
+pub struct Observed {
+    pub function: Function,
+    /// The handle of the object that made it.
+    pub owner: usize,
+    pub is_cuda: bool,
+    pub args: [usize; 2],
+    pub result: i32,
+    /// The address of a frame record: the caller's frame pointer, then the return address.
+    pub frame: usize,
+}
+
+// The low half of the number of an ioctl: its kind, and its place in `kfd_ioctl.h`.
+const KFD_GET_VERSION: u16 = u16::from_be_bytes([b'K', 0x01]);
+const KFD_SET_TRAP_HANDLER: u16 = u16::from_be_bytes([b'K', 0x13]);
+
+// The CUDA driver opens its nodes again for each mapping, so only the first descriptor of `nvidiactl` is followed.
+// Each pid is that of the process that did it, so that a forked child can tell what it has only inherited.
+static CONTROL_DESCRIPTOR: AtomicI32 = AtomicI32::new(0);
+static CONTROL_OPENED_BY: AtomicU32 = AtomicU32::new(0);
+static GPU_OPENED_BY: AtomicU32 = AtomicU32::new(0);
+static FORK_LOGGED_BY: AtomicU32 = AtomicU32::new(0);
+
+static HAS_STARTED_HSA: AtomicBool = AtomicBool::new(false);
+
+pub fn has_started_hsa() -> bool {
+    HAS_STARTED_HSA.load(Relaxed)
+}
+
+/// Whether the CUDA driver had a GPU in a process that this one was forked from.
+pub fn is_after_fork() -> bool {
+    let holder = GPU_OPENED_BY.load(Relaxed);
+    holder != 0 && holder != identity::pid()
+}
+
+#[inline(never)]
+pub fn read(call: &Observed) {
+    let [first, second] = call.args;
+    match call.function {
+        // SAFETY: `getenv` has just read the same string.
+        Function::Getenv if first != 0 => after_getenv(call, unsafe { CStr::from_ptr(first as *const c_char) }),
+        Function::Open => after_open(call, first),
+        Function::OpenAt => after_open(call, second),
+        Function::Close if first as i32 == CONTROL_DESCRIPTOR.load(Relaxed) => after_closing_control(call),
+        Function::Ioctl if second as u16 == KFD_GET_VERSION => log(call, "asked"),
+        Function::Ioctl if second as u16 == KFD_SET_TRAP_HANDLER && call.result == 0 => log(call, "ready"),
+        Function::Getpid if is_after_fork() => after_getpid_in_child(call),
+        _ => {}
+    }
+}
+
+fn after_getenv(call: &Observed, name: &CStr) {
+    match name.to_bytes() {
+        b"HSA_CHECK_FLAT_SCRATCH" if !call.is_cuda => {
+            HAS_STARTED_HSA.store(true, Relaxed);
+            log(call, "begin");
+        }
+        b"ROCR_VISIBLE_DEVICES" | b"HSA_TOOLS_LIB" if !call.is_cuda => log(call, "variables"),
+        b"CUDA_VISIBLE_DEVICES" if call.is_cuda => log(call, "variables"),
+        _ => {}
+    }
+}
+
+fn after_open(call: &Observed, path: usize) {
+    let _unreported = Unreported::begin();
+    let Some(node) = Reader::new().string(path).and_then(|path| path.strip_prefix(b"/dev/")) else { return };
+    let is_control = node == if call.is_cuda { b"nvidiactl".as_slice() } else { b"kfd" };
+    let gpu_prefix = if call.is_cuda { b"nvidia".as_slice() } else { b"dri/renderD" };
+    let is_gpu = node.strip_prefix(gpu_prefix).and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit);
+    let is_first = |opened_by: &AtomicU32| !call.is_cuda || opened_by.swap(identity::pid(), Relaxed) != identity::pid();
+    if call.result < 0 {
+        if is_control {
+            log(call, "refused");
+        }
+    } else if is_control && is_first(&CONTROL_OPENED_BY) {
+        if call.is_cuda {
+            CONTROL_DESCRIPTOR.store(call.result, Relaxed);
+        }
+        log(call, "control");
+    } else if is_gpu && is_first(&GPU_OPENED_BY) {
+        log(call, "gpu");
+    }
+}
+
+fn after_closing_control(call: &Observed) {
+    if CONTROL_OPENED_BY.compare_exchange(identity::pid(), 0, Relaxed, Relaxed).is_ok() {
+        GPU_OPENED_BY.store(0, Relaxed);
+        log(call, "closed");
+    }
+}
+
+/// In a forked child, all that `cuInit` does is to compare pids and fail. Other calls compare them too, such as those
+/// that clean up at exit, and nobody minds their failure.
+fn after_getpid_in_child(call: &Observed) {
+    let _unreported = Unreported::begin();
+    if FORK_LOGGED_BY.load(Relaxed) != identity::pid() && is_inside_cu_init(call) {
+        FORK_LOGGED_BY.store(identity::pid(), Relaxed);
+        log(call, "begin");
+    }
+}
+
+/// The driver keeps frame records.
+fn is_inside_cu_init(call: &Observed) -> bool {
+    const DEEPEST_CALL: usize = 12;
+    // SAFETY: the handle is that of the object which is running.
+    let Some(driver) = unsafe { Link::of_handle(call.owner) }.map(Link::symbols) else { return false };
+    let Some(cu_init) = driver.definition(b"cuInit") else { return false };
+    let start = driver.address_of(cu_init.symbol);
+    let mut reader = Reader::new();
+    let mut record = call.frame;
+    for _ in 0..DEEPEST_CALL {
+        let Some(return_address) = reader.word(record.wrapping_add(8)) else { break };
+        // The upper bits may hold a signature.
+        if return_address.wrapping_sub(start) << 16 >> 16 < cu_init.symbol.size {
+            return true;
+        }
+        record = reader.word(record).unwrap_or(0);
+    }
+    false
+}
+
+#[inline(never)]
+fn log(call: &Observed, what: &str) {
+    let _unreported = Unreported::begin();
+    // The runtime holds locks of its own, so the loader's is taken only in a child that has no log yet.
+    if !identity::has_own_log() {
+        trace::with_objects(|_| ());
+    }
+    trace::with(|trace| {
+        trace.check_variables();
+        let id = trace.objects.id_of_handle(call.owner);
+        let event = trace.log.text.begin("sign").string("what", what.as_bytes()).optional_number("id", id);
+        event.number("time", sys::microseconds()).optional_number("limit", sys::address_space_limit()).end();
+    });
+}

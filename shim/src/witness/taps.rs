@@ -1,0 +1,118 @@
+//! Stands between a runtime and some of the functions that it imports.
+//!
+//! A tap calls whatever the loader had put in the slot, so the runtime reaches the same function as it does untraced:
+//! the program's own `getenv`, a sanitizer's, or under `RTLD_DEEPBIND` the C library's. A slot that is bound lazily
+//! still holds the way to the loader's resolver, which overwrites it in the first call. The tap then takes the result
+//! for its target, and puts itself back.
+
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+
+use super::signs::{self, Observed};
+use super::{Runtime, stubs};
+use crate::link_map::Link;
+use crate::redirect;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Function {
+    Getenv,
+    Open,
+    OpenAt,
+    Close,
+    Ioctl,
+    Getpid,
+}
+
+impl Function {
+    const ALL: [Self; 6] = [Self::Getenv, Self::Open, Self::OpenAt, Self::Close, Self::Ioctl, Self::Getpid];
+
+    pub fn named(name: &[u8], runtime: Runtime) -> Option<Self> {
+        match name {
+            b"getenv" | b"secure_getenv" if runtime != Runtime::Thunk => Some(Self::Getenv),
+            b"open" | b"open64" | b"__open_2" | b"__open64_2" => Some(Self::Open),
+            b"openat" | b"openat64" | b"__openat_2" | b"__openat64_2" => Some(Self::OpenAt),
+            b"close" if runtime == Runtime::Cuda => Some(Self::Close),
+            b"getpid" if runtime == Runtime::Cuda => Some(Self::Getpid),
+            b"ioctl" if runtime != Runtime::Cuda => Some(Self::Ioctl),
+            _ => None,
+        }
+    }
+}
+
+struct Tap {
+    /// The object's handle, or 0 while the tap is free.
+    owner: AtomicUsize,
+    slot: AtomicUsize,
+    target: AtomicUsize,
+    /// An index into `Function::ALL`.
+    function: AtomicU8,
+    is_cuda: AtomicBool,
+    is_unbound: AtomicBool,
+}
+
+#[unsafe(link_section = ".bss.sparse.3")]
+static TAPS: [Tap; stubs::COUNT] = [const {
+    Tap {
+        owner: AtomicUsize::new(0),
+        slot: AtomicUsize::new(0),
+        target: AtomicUsize::new(0),
+        function: AtomicU8::new(0),
+        is_cuda: AtomicBool::new(false),
+        is_unbound: AtomicBool::new(false),
+    }
+}; stubs::COUNT];
+
+/// # Safety
+/// `slot` is an import slot of an object that stays loaded.
+unsafe fn word(slot: usize) -> &'static AtomicUsize {
+    // SAFETY: such a slot is an aligned word.
+    unsafe { &*(slot as *const AtomicUsize) }
+}
+
+/// Returns false if the slot was left as it is.
+pub fn insert(link: Link, slot: usize, function: Function, runtime: Runtime) -> bool {
+    let image = link.image();
+    // SAFETY: the slot is from the relocations of an object in the link map.
+    let target = unsafe { word(slot) }.load(Relaxed);
+    // The loader would add to a slot that it has not reached yet, as when an indirect function's resolver is running.
+    let is_relocated = target != 0 && !image.code().contains(&target.wrapping_add(image.bias));
+    let free = TAPS.iter().enumerate().find(|(_, tap)| tap.owner.load(Relaxed) == 0);
+    let Some((number, tap)) = free.filter(|_| is_relocated) else { return false };
+    tap.slot.store(slot, Relaxed);
+    tap.target.store(target, Relaxed);
+    tap.function.store(function as u8, Relaxed);
+    tap.is_cuda.store(runtime == Runtime::Cuda, Relaxed);
+    tap.is_unbound.store(image.code().contains(&target), Relaxed);
+    tap.owner.store(link.handle(), Release);
+    redirect::store(image, slot, stubs::address(number))
+}
+
+pub fn release(link: Link) {
+    for tap in TAPS.iter().filter(|tap| tap.owner.load(Relaxed) == link.handle()) {
+        tap.owner.store(0, Relaxed);
+    }
+}
+
+/// Where every stub leads. A thread may be cancelled in the middle, so nothing here has a destructor.
+pub extern "C" fn called(a: usize, b: usize, c: usize, d: usize, number: usize, frame: usize) -> usize {
+    let tap = &TAPS[number % stubs::COUNT];
+    let slot = tap.slot.load(Relaxed);
+    let was_unbound = tap.is_unbound.load(Acquire);
+    // SAFETY: the object called through this slot.
+    let result = unsafe { stubs::pass_on(a, b, c, d, slot, tap.target.load(Acquire)) };
+    if was_unbound {
+        // SAFETY: the object is running, and a slot that is bound lazily can be written.
+        let word = unsafe { word(slot) };
+        let bound = word.load(Relaxed);
+        if bound != stubs::address(number) {
+            tap.target.store(bound, Release);
+            tap.is_unbound.store(false, Release);
+            word.store(stubs::address(number), Release);
+        }
+    }
+    if let Some(&function) = Function::ALL.get(usize::from(tap.function.load(Relaxed))) {
+        let owner = tap.owner.load(Relaxed);
+        let is_cuda = tap.is_cuda.load(Relaxed);
+        signs::read(&Observed { function, owner, is_cuda, args: [a, b], result: result as i32, frame });
+    }
+    result
+}

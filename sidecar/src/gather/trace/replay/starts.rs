@@ -1,0 +1,161 @@
+//! From the signs in a log to the starts of its runtimes, and what came of each.
+//!
+//! The CUDA driver opens `nvidiactl` and the GPUs' nodes even in a `cuInit` that fails, and then closes them all. So
+//! what counts is whether they are open after the last sign. ROCr keeps `/dev/kfd` and the render nodes whether or not
+//! it has a GPU, but the last step of a good `hsa_init` gives each GPU a trap handler.
+
+use std::time::Duration;
+
+use crate::formats::shim_log::{Sign, Watch, What};
+use crate::snapshot::start::{RuntimeStart, StartResult};
+use crate::snapshot::{DriverStart, Ending, LoadId, Process};
+use crate::vendors::{Family, Vendor};
+
+/// How long a running process must show nothing new, before its start counts as failed: when it has let go of the
+/// device or never took it, and when it may still be at work. `cuInit` with the device open can take minutes.
+const BRIEF_SILENCE: Duration = Duration::from_secs(1);
+const LONG_SILENCE: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub struct Starts {
+    /// The shim could not watch some runtime.
+    is_blind: bool,
+    has_inherited_gpu: bool,
+    amd: Devices,
+    nvidia: Devices,
+}
+
+/// What one vendor's runtimes have done with the devices.
+#[derive(Default)]
+struct Devices {
+    /// The place of the latest start among those of the process.
+    latest: Option<usize>,
+    has_control: bool,
+    has_gpu: bool,
+    has_read_variables: bool,
+    has_given_up: bool,
+    /// ROCr has made a request of the kernel. One that makes none is judged by its nodes.
+    has_asked_kernel: bool,
+    /// In microseconds.
+    last_sign: u64,
+}
+
+impl Starts {
+    pub fn watched(&mut self, process: &mut Process, watch: Watch) {
+        self.is_blind |= watch == Watch::Failed;
+        self.has_inherited_gpu |= watch == Watch::Inherited;
+        process.circumstances.has_mute_runtime |= watch == Watch::Mute;
+        process.starts.get_or_insert_default();
+    }
+
+    /// The driver opens itself by name inside `cuInit`. It also opens the program, with no name, when NVML calls it.
+    /// A child that has inherited a GPU fails before that, so a request there is one of the driver's own helpers.
+    pub fn request(&mut self, process: &mut Process, caller: LoadId, time: u64) {
+        if runtime_of(process, caller) == Some(Vendor::Nvidia) && !self.has_inherited_gpu {
+            self.begin(process, Vendor::Nvidia, caller, false);
+            self.nvidia.last_sign = time;
+        }
+    }
+
+    /// `source` is the load of the library that gave the sign.
+    pub fn sign(&mut self, process: &mut Process, source: LoadId, sign: &Sign) {
+        // Any other source is the thunk, or a tool that stands in for ROCr.
+        let own_vendor = runtime_of(process, source);
+        let vendor = own_vendor.unwrap_or(Vendor::Amd);
+        if own_vendor.is_some() && sign.what != What::Closed {
+            self.begin(process, vendor, source, sign.what == What::Begin);
+        }
+        let devices = vendor.pick(&mut self.amd, &mut self.nvidia);
+        devices.take_in(sign);
+        let Some(start) = devices.latest.and_then(|latest| process.starts.as_mut()?.get_mut(latest)) else { return };
+        start.address_space_limit = sign.limit;
+        start.result = devices.result(start, sign.what);
+    }
+
+    /// Makes sure that the vendor's latest start is one of `copy`, and gives it the variables of this moment.
+    fn begin(&mut self, process: &mut Process, vendor: Vendor, copy: LoadId, is_first_sign: bool) {
+        let after = process.next_load();
+        if vendor == Vendor::Nvidia {
+            process.driver_start.get_or_insert(DriverStart { copy, after });
+        }
+        let env = process.env_at(LoadId::END).clone();
+        let Some(starts) = &mut process.starts else { return };
+        let devices = vendor.pick(&mut self.amd, &mut self.nvidia);
+        let latest = devices.latest.and_then(|latest| starts.get_mut(latest)).filter(|start| start.copy == copy);
+        match latest {
+            Some(start) if start.result != StartResult::Held => start.env = env,
+            // Only ROCr can be shut down and started again.
+            Some(_) if !is_first_sign || vendor == Vendor::Nvidia => {}
+            _ => {
+                devices.latest = Some(starts.len());
+                let is_after_fork = vendor == Vendor::Nvidia && self.has_inherited_gpu;
+                let result = if devices.holds_nodes() { StartResult::Held } else { StartResult::Unfinished };
+                starts.push(RuntimeStart { vendor, copy, after, result, env, address_space_limit: None, is_after_fork });
+            }
+        }
+    }
+
+    /// Decides the starts that got no GPU, once the ending of the process is known. `now` is in microseconds.
+    pub fn settle(&self, process: &mut Process, now: u64) {
+        if self.is_blind {
+            process.starts = None;
+        }
+        for (place, start) in process.starts.iter_mut().flatten().enumerate() {
+            let devices = start.vendor.pick(&self.amd, &self.nvidia);
+            let is_over = devices.latest != Some(place) || start.is_after_fork || devices.is_over(start, process.ending, now);
+            if start.result == StartResult::Unfinished && is_over {
+                start.result = StartResult::Failed;
+            }
+        }
+    }
+}
+
+impl Devices {
+    fn take_in(&mut self, sign: &Sign) {
+        self.last_sign = sign.time;
+        match sign.what {
+            What::Begin | What::Variables => self.has_read_variables = true,
+            What::Control => {
+                self.has_control = true;
+                self.has_given_up = false;
+            }
+            What::Gpu => self.has_gpu = true,
+            What::Asked => self.has_asked_kernel = true,
+            What::Refused | What::Closed => {
+                self.has_control = false;
+                self.has_gpu = false;
+                self.has_given_up = true;
+            }
+            What::Ready | What::Other => {}
+        }
+    }
+
+    fn holds_nodes(&self) -> bool {
+        self.has_control && self.has_gpu && !self.has_asked_kernel
+    }
+
+    fn result(&self, start: &RuntimeStart, what: What) -> StartResult {
+        // A refusal comes to a driver that has a GPU too, when descriptors run out.
+        let stays_held = start.result == StartResult::Held && what != What::Closed;
+        if stays_held || what == What::Ready || self.holds_nodes() { StartResult::Held } else { StartResult::Unfinished }
+    }
+
+    fn is_over(&self, start: &RuntimeStart, ending: Ending, now: u64) -> bool {
+        const FAULTS: [i32; 5] = [libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+        let is_idle = !self.has_control && (self.has_given_up || self.has_read_variables);
+        let silence = Duration::from_micros(now.saturating_sub(self.last_sign));
+        match ending {
+            Ending::Orderly | Ending::Status(_) => true,
+            Ending::Signal(signal) if FAULTS.contains(&signal) => true,
+            Ending::Signal(_) | Ending::Abrupt => is_idle,
+            Ending::Unknown if is_idle => silence > BRIEF_SILENCE,
+            Ending::Unknown => silence > LONG_SILENCE && !(start.vendor == Vendor::Nvidia && self.has_control),
+        }
+    }
+}
+
+fn runtime_of(process: &Process, load: LoadId) -> Option<Vendor> {
+    let file = &process.load(load)?.found.as_ref()?.file;
+    let family = file.family().filter(|family| matches!(family, Family::Hsa | Family::CudaDriver))?;
+    (!file.is_stub()).then(|| family.vendor())
+}

@@ -1,0 +1,31 @@
+//! Where the device nodes of a process do not tell whether it got a GPU.
+
+use crate::snapshot::Snapshot;
+use crate::snapshot::start::Circumstances;
+use crate::vendors::Vendor;
+
+/// For a snapshot whose host has just been read.
+pub fn mark(snapshot: &mut Snapshot, is_other_root: bool) {
+    let why = match &snapshot.host {
+        _ if is_other_root => Some("the devices under --root are not those that the program met"),
+        Some(host) if host.wsl => Some("on WSL, nothing is known to show whether a runtime got a GPU"),
+        Some(host) if host.jetson => Some("on Jetson, nothing is known to show whether a runtime got a GPU"),
+        _ => None,
+    };
+    for process in snapshot.processes.iter_mut().filter(|process| process.runtimes().next().is_some()) {
+        process.circumstances.unmeasured = why.map(str::to_owned);
+    }
+    forget_hidden_amd_gpus(snapshot);
+}
+
+/// ROCr keeps the nodes of the GPUs that a mask hides from it.
+fn forget_hidden_amd_gpus(snapshot: &mut Snapshot) {
+    let Some(host) = &snapshot.host else { return };
+    for setup in snapshot.setups.iter().filter(|setup| setup.vendor == Vendor::Amd) {
+        let Some(process) = setup.process.and_then(|id| snapshot.processes.get_mut(id.0)) else { continue };
+        let is_masked = host.mask_steps(setup, None).first().is_some_and(|step| step.left.is_empty());
+        if let Circumstances { holds: Some(vendors), .. } = &mut process.circumstances {
+            vendors.retain(|vendor| *vendor != Vendor::Amd || !is_masked);
+        }
+    }
+}
