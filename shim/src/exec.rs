@@ -1,4 +1,4 @@
-//! The `exec` event. It may be written by a `vfork` child, so it takes no lock and changes no state.
+//! The functions that start a program. A `vfork` child may call them, so nothing here takes a lock or keeps state.
 
 use core::ffi::CStr;
 
@@ -6,9 +6,10 @@ use crate::arch::Call;
 use crate::json::Text;
 use crate::memory::{self, Reader};
 use crate::real::Real;
+use crate::setting::DIR;
 use crate::sys::{self, Scratch};
 use crate::variables::Variables;
-use crate::{identity, link_map, log, trace};
+use crate::{follow, identity, log, trace};
 
 /// How a function of the family takes its arguments.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,16 +32,66 @@ pub enum Signature {
     Shell,
 }
 
+// What `--follow` calls in place of the functions that take no environment, or take their arguments as a list.
+static EXECVE: Real = Real::new("execve", "");
+static EXECVPE: Real = Real::new("execvpe", "");
+
 #[inline(never)]
 pub fn on(call: &mut Call, real: &Real, signature: Signature) -> Option<usize> {
+    if !trace::is_on() {
+        return real.next();
+    }
+    let variables = variables(signature, call);
+    if let Some(result) =
+        follow::is_needed(variables).then(|| call_with_shim(call, real, signature, variables)).flatten()
+    {
+        return Some(call.answer(result));
+    }
     // A shell that keeps the shim speaks for itself.
-    if trace::is_on() && !(signature == Signature::Shell && keeps_shim(Variables::current())) {
-        log::append(&mut |event, scratch| write_event(real.name, signature, call, event, scratch));
+    if signature != Signature::Shell || !keeps_shim(variables) {
+        log::append(&mut |event, scratch| write_event(real.name, signature, call, variables, event, scratch));
     }
     real.next()
 }
 
-fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, scratch: &mut Scratch) {
+/// Makes the program's call for it, since the new environment lives in a frame of the shim's. `None` if it made none.
+#[inline(never)]
+fn call_with_shim(call: &Call, real: &Real, signature: Signature, variables: Variables) -> Option<usize> {
+    let [first, second, third, fourth, fifth, ..] = call.args;
+    if signature == Signature::Shell {
+        let command = Reader::new().string(first)?;
+        return follow::with_command(variables, command, &mut |script| invoke(real, [script, second, 0, 0, 0, 0]));
+    }
+    let is_list = matches!(signature, Signature::List | Signature::ListAndArray);
+    let list_words = if is_list { listed(call).count() + 1 } else { 0 };
+    follow::with_variables(variables, list_words, &mut |variables, room| {
+        let argv = if is_list { room.array(&mut listed(call))? } else { second };
+        let with_environment = if real.name.ends_with('p') { &EXECVPE } else { &EXECVE };
+        log::append(&mut |event, scratch| write_event(real.name, signature, call, variables, event, scratch));
+        match signature {
+            Signature::Spawn => invoke(real, [first, second, third, fourth, fifth, variables.0]),
+            Signature::InFolder => invoke(real, [first, second, third, variables.0, fifth, 0]),
+            Signature::Arrays | Signature::Descriptor => invoke(real, [first, argv, variables.0, 0, 0, 0]),
+            _ => invoke(with_environment, [first, argv, variables.0, 0, 0, 0]),
+        }
+    })
+}
+
+fn invoke(function: &Real, [first, second, third, fourth, fifth, sixth]: [usize; 6]) -> Option<usize> {
+    type Function = extern "C" fn(usize, usize, usize, usize, usize, usize) -> usize;
+    // SAFETY: each of these functions takes at most six words, all in registers, and ignores the rest.
+    let function = unsafe { core::mem::transmute::<usize, Function>(function.next()?) };
+    Some(function(first, second, third, fourth, fifth, sixth))
+}
+
+fn write_event(
+    how: &str,
+    signature: Signature,
+    call: &Call,
+    variables: Variables,
+    event: &mut Text,
+    scratch: &mut Scratch,
+) {
     let mut reader = Reader::new();
     let path = match signature {
         Signature::Descriptor => Some(path_at(call.args[0] as i32, b"", event, scratch)),
@@ -67,7 +118,6 @@ fn write_event(how: &str, signature: Signature, call: &Call, event: &mut Text, s
     };
     event.strings("argv", &mut arguments.map_while(|pointer| reader.string(pointer)));
 
-    let variables = variables(signature, call);
     variables.write(event);
     event.boolean("traced", keeps_shim(variables)).end();
 }
@@ -105,12 +155,6 @@ fn path_at<'a>(descriptor: i32, path: &'a [u8], buffer: &mut Text, scratch: &'a 
     joined.to_bytes()
 }
 
-#[inline(never)]
 fn keeps_shim(variables: Variables) -> bool {
-    fn file_name(path: &[u8]) -> Option<&[u8]> {
-        path.rsplit(|&byte| byte == b'/').next()
-    }
-    let shim = link_map::shim().and_then(|link| file_name(link.name().to_bytes()));
-    let mut preloads = variables.get(b"LD_PRELOAD").unwrap_or(&[]).split(|byte| matches!(byte, b':' | b' '));
-    variables.get(b"GPUWHY_DIR").is_some() && preloads.any(|preload| file_name(preload) == shim)
+    variables.get(DIR.name.as_bytes()).is_some() && follow::preloads_shim(variables)
 }

@@ -6,8 +6,9 @@ use crate::arch::{self, Call};
 use crate::memory::Reader;
 use crate::real::{self, Real};
 use crate::requests::{self, Action, Recorded};
+use crate::setting::STACKS;
 use crate::trace::{self, Trace};
-use crate::{fix, identity, imports, link_map, log, mapping};
+use crate::{fix, identity, imports, link_map, log, mapping, stacks};
 
 /// `dlopen`, or `dlmopen` if there is a `namespace`.
 pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
@@ -39,6 +40,12 @@ pub fn on_open(call: &mut Call, namespace: Option<i64>, goes_to_wrapper: bool) {
         }
         recorded
     });
+    if let Some(Recorded::New { seq }) = recorded
+        && STACKS.is_set()
+        && name.is_some()
+    {
+        stacks::show(call, seq, call.args[name_index]);
+    }
     let redirect = match recorded {
         Some(Recorded::New { seq }) if fix::is_on() => correct(seq, true),
         Some(Recorded::Repeat { redirect }) => redirect,

@@ -23,7 +23,7 @@ const SIGNAL_SET_SIZE: usize = 8;
 
 /// # Safety
 /// The arguments are valid for system call `number`.
-unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, isize> {
+pub unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, isize> {
     let arg = |index: usize| if index < N { given[index] } else { 0 };
     // SAFETY: the caller's promise.
     unsafe { call_if_harmless(number, &[arg(0), arg(1), arg(2), arg(3), arg(4), arg(5)]) }
@@ -46,11 +46,11 @@ unsafe fn call_if_harmless(number: usize, args: &[usize; 6]) -> Result<usize, is
     }
 }
 
-fn input<T: ?Sized>(value: &T) -> usize {
+pub fn input<T: ?Sized>(value: &T) -> usize {
     core::ptr::from_ref(value).expose_provenance()
 }
 
-fn output<T: ?Sized>(value: &mut T) -> usize {
+pub fn output<T: ?Sized>(value: &mut T) -> usize {
     core::ptr::from_mut(value).expose_provenance()
 }
 
@@ -207,6 +207,10 @@ pub fn set_marker(path: &CStr, is_set: bool) {
 pub struct Descriptor(usize);
 
 impl Descriptor {
+    pub fn number(&self) -> usize {
+        self.0
+    }
+
     fn open_to_append(path: &CStr, more_flags: usize) -> Option<Self> {
         const WRITE_APPEND_NONBLOCK: usize = 0o1 | 0o2000 | 0o4000;
         let flags = WRITE_APPEND_NONBLOCK | CLOEXEC | arch::O_NOFOLLOW | more_flags;

@@ -17,7 +17,7 @@ use crate::startup::Startup;
 use crate::sys::{self, Scratch};
 use crate::valgrind::Unreported;
 use crate::variables::{self, Variables};
-use crate::{arch, fix, identity, link_map};
+use crate::{arch, identity, link_map, setting};
 
 const FORMAT_VERSION: u32 = 1;
 const UNLIMITED: usize = usize::MAX;
@@ -78,7 +78,7 @@ fn decide() {
         if !log::set_folder(folder, &mut trace.scratch) {
             return STATE.store(OFF, Release);
         }
-        fix::configure(startup.variables);
+        setting::read_all(startup.variables);
         startup.variables.use_until_c_library_starts();
         trace.keep_origin(&startup);
         trace.begin_log(held, UNLIMITED, true);

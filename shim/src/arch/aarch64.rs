@@ -5,6 +5,7 @@ use core::ops::Range;
 
 pub mod number {
     pub const GETCWD: usize = 17;
+    pub const DUP3: usize = 24;
     pub const MKNODAT: usize = 33;
     pub const UNLINKAT: usize = 35;
     pub const PIVOT_ROOT: usize = 41;
@@ -17,7 +18,10 @@ pub mod number {
     pub const WRITE: usize = 64;
     pub const READLINKAT: usize = 78;
     pub const FSTATAT: usize = 79;
+    pub const EXIT_GROUP: usize = 94;
     pub const FUTEX: usize = 98;
+    pub const TIMER_CREATE: usize = 107;
+    pub const TIMER_SETTIME: usize = 110;
     pub const CLOCK_GETTIME: usize = 113;
     pub const TGKILL: usize = 131;
     pub const SIGPROCMASK: usize = 135;
@@ -38,10 +42,12 @@ pub mod number {
     pub const CONNECT: usize = 203;
     pub const SENDTO: usize = 206;
     pub const MUNMAP: usize = 215;
+    pub const CLONE: usize = 220;
     pub const MMAP: usize = 222;
     pub const MPROTECT: usize = 226;
     pub const MADVISE: usize = 233;
     pub const PRLIMIT: usize = 261;
+    pub const WAIT4: usize = 260;
     pub const SECCOMP: usize = 277;
 }
 
@@ -131,6 +137,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn frame_pointer(&self) -> usize {
+        self.frame_pointer
+    }
+
     /// The caller's frame record: the address of the next one, and a return address.
     pub fn frame_record(&self) -> Option<usize> {
         Some(self.frame_pointer)

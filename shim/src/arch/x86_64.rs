@@ -17,6 +17,8 @@ pub mod number {
     pub const SOCKET: usize = 41;
     pub const CONNECT: usize = 42;
     pub const SENDTO: usize = 44;
+    pub const CLONE: usize = 56;
+    pub const WAIT4: usize = 61;
     pub const UNAME: usize = 63;
     pub const GETCWD: usize = 79;
     pub const FCHMOD: usize = 91;
@@ -34,7 +36,10 @@ pub mod number {
     pub const CHROOT: usize = 161;
     pub const GETTID: usize = 186;
     pub const FUTEX: usize = 202;
+    pub const TIMER_CREATE: usize = 222;
+    pub const TIMER_SETTIME: usize = 223;
     pub const CLOCK_GETTIME: usize = 228;
+    pub const EXIT_GROUP: usize = 231;
     pub const TGKILL: usize = 234;
     pub const OPENAT: usize = 257;
     pub const MKNODAT: usize = 259;
@@ -42,6 +47,7 @@ pub mod number {
     pub const UNLINKAT: usize = 263;
     pub const READLINKAT: usize = 267;
     pub const PRLIMIT: usize = 302;
+    pub const DUP3: usize = 292;
     pub const SECCOMP: usize = 317;
 }
 
@@ -121,6 +127,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// The caller's `rbp`.
+    pub fn frame_pointer(&self) -> usize {
+        // SAFETY: `show_and_jump` pushes it right after the call.
+        unsafe { ((core::ptr::from_ref(self).expose_provenance() - 8) as *const usize).read_volatile() }
+    }
+
     /// Frame records are optional here, and not needed: a return address has a fixed place.
     pub fn frame_record(&self) -> Option<usize> {
         None

@@ -80,6 +80,9 @@ pub struct Request {
     pub caller: Option<u64>,
     pub ns: Option<i64>,
     pub fix: bool,
+    /// Never in the log: gpuwhy adds it under `--stacks`.
+    #[serde(skip)]
+    pub stack: Option<Box<crate::snapshot::stack::Stack>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

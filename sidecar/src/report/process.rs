@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::live::Live;
 use crate::rules::failure_reason;
 use crate::snapshot::start::GpuUse;
+use crate::snapshot::stack::Stack;
 use crate::snapshot::{self, Basis, How, Rank, Role};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -79,6 +80,12 @@ pub struct Load {
     /// How many more times the same request was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats: Option<u64>,
+    /// Under `--stacks`: the first frame of `stack` that has a line and is no loader's wrapper, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// Under `--stacks`: the stack that made the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
 }
 
 impl Process {
@@ -126,6 +133,8 @@ impl Load {
             error,
             unloaded: load.unloaded_after.is_some(),
             redirected: load.redirected.clone(),
+            place: load.stack.as_deref().and_then(Stack::place),
+            stack: load.stack.as_deref().cloned(),
             repeats: Some(load.repeats).filter(|repeats| *repeats > 0),
         }
     }

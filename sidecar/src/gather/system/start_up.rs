@@ -43,7 +43,8 @@ pub fn explain(root: &Root, exec: &Exec) -> Unstarted {
             }))
         }
         None if !exec.traced => {
-            Unstarted::Untraced(format!("{path} was not traced: it was started with a cleared environment"))
+            let why = "it was started with a cleared environment; gpuwhy run --follow traces such a child";
+            Unstarted::Untraced(format!("{path} was not traced: {why}"))
         }
         None => {
             Unstarted::Untraced(format!("{path} left no log: it had not started yet, or may not write to the folder"))

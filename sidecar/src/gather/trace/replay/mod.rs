@@ -223,6 +223,7 @@ impl Replay {
             flags: request.flags,
             caller: caller.map(|caller| load_list.linker.objects[caller].hit.path.clone()),
             caller_load,
+            stack: request.stack.clone(),
             ..Load::default()
         });
         let caller = caller.unwrap_or(PROGRAM);
