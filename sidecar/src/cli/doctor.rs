@@ -5,8 +5,8 @@ use clap::Args;
 
 use super::options::RootedOptions;
 use super::output::{Output, Stream};
-use crate::launch::{self, ask_runtime};
 use crate::launch::probe::{Interrupted, ask};
+use crate::launch::{self, ask_runtime};
 use crate::snapshot::Ending;
 
 /// Judge the machine and its debuggers, with no program
@@ -25,7 +25,8 @@ impl Doctor {
         let mut output = Output::open(&self.options.common, Stream::Output, &[], verbose)?;
         let mut snapshot = machine.doctor();
         if self.ask
-            && let Err(Interrupted(signal)) = ask::everything(&machine, &mut snapshot).and_then(|()| ask_runtime::on_machine(&machine, &mut snapshot))
+            && let Err(Interrupted(signal)) =
+                ask::everything(&machine, &mut snapshot).and_then(|()| ask_runtime::on_machine(&machine, &mut snapshot))
         {
             return Ok(launch::end_like(Ending::Signal(signal)));
         }

@@ -113,7 +113,9 @@ impl Machine {
         snapshot.follows_children = follows_children;
         let of_vendor = |vendor: &Vendor| match given.iter().find(|debugger| debugger.vendor == *vendor) {
             Some(debugger) => Some(debugger.clone()),
-            None => (ran_here && snapshot.uses(*vendor) && !snapshot.is_profiled()).then(|| self.find_debugger(*vendor)).flatten(),
+            None => (ran_here && snapshot.uses(*vendor) && !snapshot.is_profiled())
+                .then(|| self.find_debugger(*vendor))
+                .flatten(),
         };
         snapshot.debuggers = vendors.iter().filter_map(of_vendor).collect();
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::live::Live;
 use crate::rules::failure_reason;
-use crate::snapshot::start::GpuUse;
 use crate::snapshot::stack::Stack;
+use crate::snapshot::start::GpuUse;
 use crate::snapshot::{self, Basis, How, Rank, Role};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

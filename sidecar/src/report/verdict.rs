@@ -177,9 +177,10 @@ fn progress_of(process: &Process, vendor: Vendor) -> Option<String> {
     let own = process.runtimes().filter(|family| family.vendor() == vendor);
     let runtime = own.min_by_key(|family| *family != vendor.runtime())?.title();
     let name = process.name();
-    let is_started = process.started_copies().iter().any(|(copy, _)| {
-        process.load(*copy).and_then(|load| load.family()) == Some(vendor.runtime())
-    });
+    let is_started = process
+        .started_copies()
+        .iter()
+        .any(|(copy, _)| process.load(*copy).and_then(|load| load.family()) == Some(vendor.runtime()));
     Some(match process.gpu_use_of(vendor) {
         GpuUse::Unused => return None,
         GpuUse::Loaded if process.ending == Ending::Unknown => {

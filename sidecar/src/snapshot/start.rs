@@ -81,6 +81,11 @@ impl Process {
         self.starts.iter().flatten().filter(move |start| start.vendor == vendor)
     }
 
+    /// Whether a runtime with no entry in `starts` is sure not to have started.
+    pub fn are_starts_seen(&self) -> bool {
+        self.starts.is_some() && !self.circumstances.has_mute_runtime
+    }
+
     /// The furthest that it got with any vendor.
     pub fn gpu_use(&self) -> GpuUse {
         Vendor::ALL.into_iter().map(|vendor| self.gpu_use_of(vendor)).fold(GpuUse::Unused, GpuUse::max)

@@ -325,7 +325,9 @@ impl<'a> Watcher<'a> {
 
     fn say_trace(&mut self, look: &Look, snapshot: &Snapshot) -> Result<()> {
         let Some(detail) = self.pipeline.trace else { return Ok(()) };
-        let Some((notice, marks)) = trace_view::news(look.name, snapshot, &look.progress, detail) else { return Ok(()) };
+        let Some((notice, marks)) = trace_view::news(look.name, snapshot, &look.progress, detail) else {
+            return Ok(());
+        };
         self.listener.hear(&notice)?;
         for mark in marks {
             self.marks.add(look.name, &mark);

@@ -6,6 +6,7 @@ use super::reach;
 use crate::formats::shim_log::{Event, Exec, Log, Restrict, Restricted};
 use crate::fs::root::Root;
 use crate::gather::system::start_up::{self, Unstarted};
+use crate::snapshot::profiler::Untraced;
 use crate::snapshot::{Env, Snapshot};
 use crate::text::{self, base_name};
 
@@ -113,7 +114,12 @@ pub fn add_unstarted(snapshot: &mut Snapshot, root: &Root, exec: &Exec, parent: 
             snapshot.processes.push(*process);
         }
         Unstarted::Untraced(why) if snapshot.lost.contains(&why) => {}
-        Unstarted::Untraced(why) if reach::could_load_gpu_library(root, exec) => snapshot.lost.push(why),
+        Unstarted::Untraced(why) if reach::could_load_gpu_library(root, exec) => {
+            snapshot.lost.push(why);
+            if !exec.traced || start_up::ignores_preloads(root, exec) {
+                snapshot.untraced.push(Untraced { path: exec.path.clone(), lost_its_variables: !exec.traced });
+            }
+        }
         // The user asked about this very program.
         Unstarted::Untraced(why) if parent.is_none() => snapshot.gaps.push(why),
         Unstarted::Untraced(_) | Unstarted::NoSuchProgram => {}

@@ -90,11 +90,13 @@ fn variables_at_start<'a>(process: &'a Process, vendor: Vendor, runtime: Option<
         return &start.env;
     }
     // With no start to go by, the likeliest moment is that of the load, for a runtime that was opened.
-    let are_starts_seen = process.starts.is_some() && !process.circumstances.has_mute_runtime;
+    let are_starts_seen = process.are_starts_seen();
     let driver_start = process.driver_start.filter(|_| vendor == Vendor::Nvidia);
     process.env_at(match (driver_start, runtime) {
         (Some(start), _) => start.after,
-        (None, Some(runtime)) if !are_starts_seen && process.ancestry(runtime.id).any(Load::is_at_run_time) => runtime.id,
+        (None, Some(runtime)) if !are_starts_seen && process.ancestry(runtime.id).any(Load::is_at_run_time) => {
+            runtime.id
+        }
         _ => LoadId::END,
     })
 }

@@ -90,7 +90,15 @@ impl Starts {
                 devices.latest = Some(starts.len());
                 let is_after_fork = vendor == Vendor::Nvidia && self.has_inherited_gpu;
                 let result = if devices.holds_nodes() { StartResult::Held } else { StartResult::Unfinished };
-                starts.push(RuntimeStart { vendor, copy, after, result, env, address_space_limit: None, is_after_fork });
+                starts.push(RuntimeStart {
+                    vendor,
+                    copy,
+                    after,
+                    result,
+                    env,
+                    address_space_limit: None,
+                    is_after_fork,
+                });
             }
         }
     }
@@ -102,7 +110,8 @@ impl Starts {
         }
         for (place, start) in process.starts.iter_mut().flatten().enumerate() {
             let devices = start.vendor.pick(&self.amd, &self.nvidia);
-            let is_over = devices.latest != Some(place) || start.is_after_fork || devices.is_over(start, process.ending, now);
+            let is_over =
+                devices.latest != Some(place) || start.is_after_fork || devices.is_over(start, process.ending, now);
             if start.result == StartResult::Unfinished && is_over {
                 start.result = StartResult::Failed;
             }
@@ -137,7 +146,11 @@ impl Devices {
     fn result(&self, start: &RuntimeStart, what: What) -> StartResult {
         // A refusal comes to a driver that has a GPU too, when descriptors run out.
         let stays_held = start.result == StartResult::Held && what != What::Closed;
-        if stays_held || what == What::Ready || self.holds_nodes() { StartResult::Held } else { StartResult::Unfinished }
+        if stays_held || what == What::Ready || self.holds_nodes() {
+            StartResult::Held
+        } else {
+            StartResult::Unfinished
+        }
     }
 
     fn is_over(&self, start: &RuntimeStart, ending: Ending, now: u64) -> bool {

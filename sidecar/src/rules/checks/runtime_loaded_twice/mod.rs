@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use crate::rules::common::process::{caller_name, each_program, misleads_backend, unless_wsl};
 use crate::rules::{Code, Finding, Layer, Outcome, Remedy, Rule, Severity};
 use crate::snapshot::{Basis, File, Mapping, Nature, Process, Snapshot};
+use crate::vendors::profilers::Profiler;
 use crate::vendors::{Family, Vendor};
 
 pub const RULE: Rule = Rule {
@@ -32,16 +33,21 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 fn judge_process(snapshot: &Snapshot, process: &Process) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
     for family in process.families() {
-        let copies = process.copies_of(family).filter(|copy| copy.found.file.nature() != Some(Nature::Layer));
-        let copies: Vec<_> = copies.collect();
-        if copies.is_empty() {
+        let copies = own_copies(process, family);
+        if copies.is_empty() || (family == Family::Cupti && !snapshot.profilers.is_empty()) {
             continue;
         }
-        let findings = overlapping(family, &copies).into_iter().filter_map(|pair| judge_pair(process, &pair));
+        let findings = overlapping(family, &copies).into_iter().filter_map(|pair| judge_pair(snapshot, process, &pair));
         let gravest = findings.min_by_key(|finding| Reverse(finding.severity)).into();
         outcomes.push(if family == Family::CudaDriver { unless_wsl(snapshot, gravest) } else { gravest });
     }
     outcomes
+}
+
+/// A profiler keeps the libraries that it brings to itself, but it shares the runtime.
+fn own_copies(process: &Process, family: Family) -> Vec<Mapping<'_>> {
+    let real = process.copies_of(family).filter(|copy| copy.found.file.nature() != Some(Nature::Layer));
+    real.filter(|copy| family == family.vendor().runtime() || !process.is_a_tools(copy)).collect()
 }
 
 /// Each copy, with the oldest one that was still mapped when it came.
@@ -56,12 +62,11 @@ fn overlapping<'a>(family: Family, copies: &[Mapping<'a>]) -> Vec<Pair<'a>> {
     pairs
 }
 
-fn judge_pair(process: &Process, pair: &Pair) -> Option<Finding> {
+fn judge_pair(snapshot: &Snapshot, process: &Process, pair: &Pair) -> Option<Finding> {
     let Pair { family, first, second } = pair;
-    let (severity, effect) = match family {
-        Family::CudaDriver => effect_on_cuda_gdb(process, first, second),
-        Family::Hsa => effect_on_rocr(process),
-        _ => effect(*family, first, second)?,
+    let (severity, effect) = match effect_on_profiler(snapshot, process, pair) {
+        Some(effect) => effect,
+        None => effect_on_debugger(process, pair).map(|(severity, effect)| (severity, effect.to_owned()))?,
     };
     let [first_label, second_label] = labels(process, pair);
     let mut finding = Finding::new(severity, format!("two copies of the {} are loaded; {effect}", family.title()))
@@ -100,6 +105,32 @@ fn advise(finding: Finding, Pair { first, second, .. }: &Pair) -> Finding {
         .remedy(second.id, Remedy::AskFor(name.to_owned()))
 }
 
+/// Measured with ncu, compute-sanitizer and nsys. `None` where no profiler cares which copy starts.
+fn effect_on_profiler(snapshot: &Snapshot, process: &Process, pair: &Pair) -> Option<(Severity, String)> {
+    let vendor = pair.family.vendor();
+    let tool = snapshot.profilers.iter().map(|tool| tool.profiler).find(|tool| tool.row().vendor == vendor)?;
+    if !snapshot.is_profiled() || pair.family != vendor.runtime() {
+        return None;
+    }
+    let name = tool.name();
+    let is_second_started = process.started_copies().iter().any(|(copy, _)| *copy == pair.second.id);
+    // These tools load a runtime before the program does, and stay with it.
+    let holds_first = !tool.is_in_process() && tool != Profiler::Nsys;
+    let may_be_started = is_second_started || (vendor == Vendor::Amd && !process.are_starts_seen());
+    if holds_first && may_be_started {
+        return Some((Severity::Error, format!("{name} follows only the first, and the program uses another")));
+    }
+    (vendor == Vendor::Nvidia).then(|| (Severity::Note, format!("{name} follows the one that is started")))
+}
+
+fn effect_on_debugger(process: &Process, Pair { family, first, second }: &Pair) -> Option<(Severity, &'static str)> {
+    match family {
+        Family::CudaDriver => Some(effect_on_cuda_gdb(process, first, second)),
+        Family::Hsa => Some(effect_on_rocr(process)),
+        _ => effect(*family, first, second),
+    }
+}
+
 fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (Severity, &'static str) {
     match process.driver_start {
         None if process.live.is_some() => {
@@ -122,7 +153,7 @@ fn effect_on_cuda_gdb(process: &Process, first: &Mapping, second: &Mapping) -> (
 
 fn effect_on_rocr(process: &Process) -> (Severity, &'static str) {
     let started: BTreeSet<_> = process.starts_of(Vendor::Amd).map(|start| start.copy).collect();
-    let are_starts_seen = process.starts.is_some() && !process.circumstances.has_mute_runtime;
+    let are_starts_seen = process.are_starts_seen();
     match started.len() {
         0 if are_starts_seen => (Severity::Warning, "neither was started, and only one of them can be"),
         1 if are_starts_seen => (Severity::Warning, "only one was started, and hsa_init would fail in the other"),
