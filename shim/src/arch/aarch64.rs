@@ -46,8 +46,8 @@ pub mod number {
     pub const MMAP: usize = 222;
     pub const MPROTECT: usize = 226;
     pub const MADVISE: usize = 233;
-    pub const PRLIMIT: usize = 261;
     pub const WAIT4: usize = 260;
+    pub const PRLIMIT: usize = 261;
     pub const SECCOMP: usize = 277;
 }
 

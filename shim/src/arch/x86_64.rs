@@ -46,8 +46,8 @@ pub mod number {
     pub const FSTATAT: usize = 262;
     pub const UNLINKAT: usize = 263;
     pub const READLINKAT: usize = 267;
-    pub const PRLIMIT: usize = 302;
     pub const DUP3: usize = 292;
+    pub const PRLIMIT: usize = 302;
     pub const SECCOMP: usize = 317;
 }
 

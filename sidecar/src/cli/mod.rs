@@ -5,6 +5,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod explain;
+mod help;
 mod inside_gdb;
 mod inspect;
 mod log;
@@ -20,7 +21,7 @@ mod which;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::launch::NotStarted;
 use crate::text::printable;
@@ -64,7 +65,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let parsed = help::grouped(Cli::command()).try_get_matches().and_then(|words| Cli::from_arg_matches(&words));
+    let cli = match parsed {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

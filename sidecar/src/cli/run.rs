@@ -18,6 +18,12 @@ pub struct Run {
     /// Apply the smallest safe correction to the program's loads, for this run only
     #[arg(long)]
     fix: bool,
+    /// Name the line of Python, Julia, C, C++ or Rust that asks for each GPU library
+    #[arg(long)]
+    stacks: bool,
+    /// Keep tracing children that clear or replace their environment
+    #[arg(long)]
+    follow: bool,
     /// Save a recording for `report` and `diff`: to FILE, or one for each rank into DIR/
     #[arg(long, value_name = "FILE|DIR/", value_parser = any_text(), value_hint = ValueHint::AnyPath)]
     record: Option<String>,
@@ -47,7 +53,9 @@ impl Run {
         }
         let mut output = Output::open(options, Stream::Error, &inputs, verbose)?;
 
-        let (mut snapshot, ending) = launch::traced(&machine, &self.command, self.fix)?;
+        let extras = launch::Extras { fix: self.fix, stacks: self.stacks, follow: self.follow };
+        let (mut snapshot, ending) = launch::traced_with(&machine, &self.command, extras)?;
+        snapshot.flags_to_repeat = self.flags_to_repeat();
         pipeline::questions::after_run(&machine, &mut snapshot);
         let pipeline = self.trace.pipeline(options);
         let judgement = pipeline.judge(&snapshot);
@@ -71,5 +79,13 @@ impl Run {
             return Ok(ExitCode::from(self.error_exitcode.unwrap_or(1)));
         }
         Ok(launch::end_like(ending))
+    }
+
+    fn flags_to_repeat(&self) -> Vec<String> {
+        let mut flags = Vec::from_iter(self.follow.then(|| "--follow".to_owned()));
+        for (flag, value) in [("--debugger", &self.options.common.debugger), ("--root", &self.options.root)] {
+            flags.extend(value.iter().flat_map(|value| [flag.to_owned(), value.clone()]));
+        }
+        flags
     }
 }

@@ -17,4 +17,5 @@ pub mod recording;
 pub mod script;
 pub mod shim_log;
 pub mod source;
+pub mod stack;
 pub mod topology;

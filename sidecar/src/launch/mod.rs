@@ -6,32 +6,94 @@ pub mod demo;
 mod fix;
 pub mod folders;
 pub mod inside_gdb;
+mod keep;
 mod logs;
 pub mod probe;
 pub mod recorder;
 pub mod shim_file;
+mod stacks;
 mod supervised;
-
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
 pub use self::child::{NotStarted, end_like};
 use self::fix::FixServer;
+use self::keep::FixedRun;
 use self::logs::Logs;
+use self::stacks::StackServer;
 use crate::formats::shim_log::{Exec, Log};
 use crate::gather::Machine;
 use crate::gather::system::own_process;
 use crate::gather::trace::Launch;
+pub use crate::gather::trace::now;
 use crate::gather::trace::replay::corrections;
 use crate::snapshot::{Ending, Snapshot};
 
-/// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
+/// What a run does besides tracing.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub fix: bool,
+    pub stacks: bool,
+    pub follow: bool,
+}
+
+/// For a program that is deleted before its report is read, so that a `keep:` line would be of no use.
 pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snapshot, Ending)> {
+    let (snapshot, ending) = traced_with(machine, command, Extras { fix, ..Extras::default() })?;
+    Ok((Snapshot { keep: None, ..snapshot }, ending))
+}
+
+/// Runs `command` under the shim, with gpuwhy's own standard streams, and gathers what it did.
+pub fn traced_with(machine: &Machine, command: &[String], extras: Extras) -> Result<(Snapshot, Ending)> {
     let held = child::HeldSignals::all()?;
     let shim = shim_file::for_one_run()?;
     let logs = Logs::new()?;
-    let mut exec = Exec {
+    let mut exec = first_exec(machine, command);
+    let fixer = extras.fix.then(|| FixServer::bind(&logs)).transpose().context("cannot set up --fix")?;
+    let reader = extras.stacks.then(|| StackServer::bind(&logs.dir())).transpose().context("cannot set up --stacks")?;
+    let preloaded = if extras.fix { corrections::preload_for(&machine.local, &exec) } else { None };
+    let driver = preloaded.as_ref().map(|correction| correction.target.as_str());
+    let mut variables = vec![("LD_PRELOAD", preload_list(machine, [shim.path.as_str()].into_iter().chain(driver)))];
+    variables.extend(logs.variables());
+    variables.extend(fixer.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
+    variables.extend(reader.iter().map(|server| ("GPUWHY_STACKS", server.path.clone())));
+    variables.extend(extras.follow.then(|| ("GPUWHY_FOLLOW", "1".to_owned())));
+
+    let child = child::spawn(command, &variables, held)?;
+    exec.pid = child.pid();
+    if let Some(reader) = &reader {
+        reader.start();
+    }
+    let (ending, made) = match &fixer {
+        Some(server) => server.serve_during(machine, || child.wait()),
+        None => (child.wait(), Vec::new()),
+    };
+    let launch = Launch { exec, ending: ending.context("cannot wait for the program")? };
+
+    let (mut read, lost) = logs.read_all();
+    if let Some(reader) = reader {
+        reader.finish(&mut read);
+    }
+    let mut snapshot = gathered(machine, (read, lost), Some(&launch));
+    snapshot.origin.rank = own_process::rank(&machine.env);
+    if extras.stacks {
+        stacks::mark_missing(&mut snapshot);
+    }
+    // No variable reaches a child that `--follow` has to bring back.
+    if extras.fix && !extras.follow {
+        let root = &machine.local.afresh();
+        let run = FixedRun { root, snapshot: &snapshot, launch: &launch.exec, shim: &shim.path, preloaded: driver };
+        snapshot.keep = run.keep();
+    }
+    if extras.fix {
+        snapshot.corrections = Some(preloaded.map(|correction| correction.sentence).into_iter().chain(made).collect());
+    }
+    Ok((snapshot, launch.ending))
+}
+
+/// What a shim in gpuwhy would have logged of the program's start, but for its pid.
+fn first_exec(machine: &Machine, command: &[String]) -> Exec {
+    Exec {
         time: now(),
         path: command.first().cloned().unwrap_or_default(),
         argv: command.to_vec(),
@@ -39,28 +101,7 @@ pub fn traced(machine: &Machine, command: &[String], fix: bool) -> Result<(Snaps
         env: machine.env.clone(),
         traced: true,
         ..Exec::default()
-    };
-    let server = fix.then(|| FixServer::bind(&logs)).transpose().context("cannot set up --fix")?;
-    let preloaded = if fix { corrections::preload_for(&machine.local, &exec) } else { None };
-    let driver = preloaded.as_ref().map(|correction| correction.target.as_str());
-    let preload = preload_list(machine, [shim.path.as_str()].into_iter().chain(driver));
-    let mut variables = vec![("LD_PRELOAD", preload)];
-    variables.extend(logs.variables());
-    variables.extend(server.iter().map(|server| ("GPUWHY_FIX", server.path.clone())));
-
-    let child = child::spawn(command, &variables, held)?;
-    exec.pid = child.pid();
-    let (ending, made) = match &server {
-        Some(server) => server.serve_during(machine, || child.wait()),
-        None => (child.wait(), Vec::new()),
-    };
-    let ending = ending.context("cannot wait for the program")?;
-    let mut snapshot = gathered(machine, logs.read_all(), Some(&Launch { exec, ending }));
-    snapshot.origin.rank = own_process::rank(&machine.env);
-    if fix {
-        snapshot.corrections = Some(preloaded.map(|correction| correction.sentence).into_iter().chain(made).collect());
     }
-    Ok((snapshot, ending))
 }
 
 /// What some logs show. `lost` has a sentence on each part of the trace that is missing.
@@ -76,9 +117,4 @@ pub fn gathered(machine: &Machine, (logs, lost): (Vec<Log>, Vec<String>), launch
 pub fn preload_list<'a>(machine: &'a Machine, first: impl IntoIterator<Item = &'a str>) -> String {
     let own = machine.env.get("LD_PRELOAD").map(String::as_str).filter(|list| !list.is_empty());
     first.into_iter().chain(own).collect::<Vec<_>>().join(":")
-}
-
-/// In the unit of the shim's log.
-pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_micros() as u64)
 }

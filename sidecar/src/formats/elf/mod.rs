@@ -6,6 +6,7 @@ mod references;
 mod sections;
 mod strings;
 mod symbols;
+mod unwinding;
 
 use std::io;
 use std::ops::Range;
