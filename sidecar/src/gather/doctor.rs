@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::system::{host, installs, own_process, setup};
-use crate::snapshot::{Debugger, File, Host, Snapshot};
+use crate::snapshot::{Debugger, Env, File, Host, Snapshot};
 use crate::text::dir_name;
 use crate::vendors::tracers::{self, TOOLS};
 use crate::vendors::{Family, Vendor};
@@ -53,18 +53,27 @@ impl Machine {
         debuggers: &[Debugger],
         named: Option<&Debugger>,
     ) -> Vec<Vendor> {
-        let has_software = |vendor: Vendor| {
-            let mut families = installed.iter().filter_map(File::family).filter(|family| family.vendor() == vendor);
-            families.any(|family| family.is_runtime() || family == Family::Dbgapi)
-                || debuggers.iter().any(|it| it.vendor == vendor)
-        };
-        let is_asked_for = |vendor: Vendor| {
-            named.is_some_and(|debugger| debugger.vendor == vendor)
-                || tracers::injections(vendor, &self.env).next().is_some()
-                || TOOLS.iter().any(|tool| tool.vendor == vendor && tool.is_in_use(&self.env))
-        };
-        let presence = |vendor: Vendor| u8::from(host.has_hardware(vendor)) + u8::from(has_software(vendor));
+        let presence =
+            |vendor| u8::from(host.has_hardware(vendor)) + u8::from(has_software(vendor, installed, debuggers));
         let fullest = Vendor::ALL.map(presence).into_iter().fold(1, u8::max);
-        Vendor::ALL.into_iter().filter(|vendor| presence(*vendor) == fullest || is_asked_for(*vendor)).collect()
+        let mut vendors = Vec::new();
+        for vendor in Vendor::ALL {
+            let is_named = named.is_some_and(|debugger| debugger.vendor == vendor);
+            if presence(vendor) == fullest || is_named || has_tracer(vendor, &self.env) {
+                vendors.push(vendor);
+            }
+        }
+        vendors
     }
+}
+
+fn has_software(vendor: Vendor, installed: &[File], debuggers: &[Debugger]) -> bool {
+    let mut families = installed.iter().filter_map(File::family).filter(|family| family.vendor() == vendor);
+    families.any(|family| family.is_runtime() || family == Family::Dbgapi)
+        || debuggers.iter().any(|debugger| debugger.vendor == vendor)
+}
+
+fn has_tracer(vendor: Vendor, env: &Env) -> bool {
+    tracers::injections(vendor, env).next().is_some()
+        || TOOLS.iter().any(|tool| tool.vendor == vendor && tool.is_in_use(env))
 }

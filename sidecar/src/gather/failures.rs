@@ -97,7 +97,7 @@ fn llvm_copies(root: &Root, process: &Process) -> Vec<LoadId> {
     for mapping in process.mappings().filter(|mapping| mapping.load.unloaded_after.is_none()) {
         let file = &mapping.found.file;
         let is_named_so = file.soname.as_deref().is_some_and(|soname| soname.starts_with("libLLVM"));
-        if is_named_so || with_elf(root, &file.real_path, exports_llvm) == Some(true) {
+        if is_named_so || root.with_elf_at(&file.real_path, exports_llvm) == Some(true) {
             copies.push(mapping.id);
         }
     }
@@ -111,7 +111,7 @@ pub fn static_programs<'a>(root: &Root, execs: impl Iterator<Item = &'a Exec>) -
     let mut found = Vec::new();
     for program in programs.filter(|program| program.linkage.interpreter.is_none()) {
         let path = &program.file.real_path;
-        let names = with_elf(root, path, names_it_cannot_open).unwrap_or_default();
+        let names = root.with_elf_at(path, names_it_cannot_open).unwrap_or_default();
         if !names.is_empty() {
             found.push(StaticProgram { path: path.clone(), names });
         }
@@ -133,9 +133,4 @@ fn names_it_cannot_open(elf: &Elf) -> Vec<String> {
         })
     };
     libraries::entry_points().filter_map(name_at).collect()
-}
-
-fn with_elf<T>(root: &Root, path: &str, read: impl FnOnce(&Elf) -> T) -> Option<T> {
-    let contents = root.contents(&*root.library(path).ok()?)?;
-    Some(read(&Elf::parse(&*contents).ok()?))
 }

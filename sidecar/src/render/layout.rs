@@ -1,6 +1,7 @@
 //! What a person reads of a report, and in what order.
 
 pub use super::finding::blocks as finding;
+use super::table::table;
 use super::{Block, audit, cluster, debugger_run, difference};
 use crate::report::trace::Trace;
 use crate::report::{Comparison, Machine, Report, Verdict};
@@ -30,19 +31,6 @@ pub fn blocks(report: &Report, verbose: bool) -> Vec<Block> {
 
 pub fn trace(traces: &[Trace]) -> Option<Block> {
     (!traces.is_empty()).then(|| Block::Folded { title: "Trace", lines: super::trace::lines(traces) })
-}
-
-/// Rows with their columns lined up. A column that is empty in every row takes no room.
-pub fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    const WIDEST_COLUMN: usize = 200;
-    let mut lines = vec![String::new(); rows.len()];
-    for column in 0..N {
-        let width = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN);
-        for (line, row) in lines.iter_mut().zip(rows).filter(|_| width > 0) {
-            *line += &format!("{:width$}   ", row[column]);
-        }
-    }
-    lines.iter().map(|line| line.trim_end().to_owned()).collect()
 }
 
 fn corrections(report: &Report) -> Vec<Block> {

@@ -9,6 +9,7 @@ mod json;
 mod layout;
 mod markdown;
 mod notice;
+mod table;
 mod terminal;
 #[cfg(test)]
 mod tests;

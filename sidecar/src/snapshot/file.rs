@@ -138,6 +138,11 @@ pub enum Via {
 }
 
 impl Via {
+    /// Whether the system supplies the file, as against the program or its environment.
+    pub fn is_the_systems(&self) -> bool {
+        matches!(self, Self::Cache { .. } | Self::PathFile { .. } | Self::DefaultDir { .. } | Self::Interpreter)
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Path => "path",

@@ -11,6 +11,7 @@ use super::memo::Memo;
 use super::node::{Node, NodeKind};
 use super::tree::{MOST_LINKS, Tree};
 use crate::formats::elf::Arch;
+use crate::formats::elf::Elf;
 use crate::formats::source::Source;
 use crate::loader::{Files, Library, Miss, System};
 use crate::snapshot::Fact;
@@ -85,6 +86,15 @@ impl Root {
 
     pub fn on_this_machine(&self, path: &str) -> Option<PathBuf> {
         self.tree.on_this_machine(&self.resolve(path).ok()?.0)
+    }
+
+    /// `None` for a file that cannot be read, or is no ELF file.
+    pub fn with_elf<T>(&self, library: &Library, read: impl FnOnce(&Elf) -> T) -> Option<T> {
+        Some(read(&Elf::parse(&*self.contents(library)?).ok()?))
+    }
+
+    pub fn with_elf_at<T>(&self, path: &str, read: impl FnOnce(&Elf) -> T) -> Option<T> {
+        self.with_elf(&*self.library(path).ok()?, read)
     }
 
     /// A small regular file, whole.

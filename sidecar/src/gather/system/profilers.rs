@@ -6,7 +6,7 @@ use crate::formats::elf::Elf;
 use crate::fs::root::Root;
 use crate::loader::Files;
 use crate::snapshot::profiler::{KernelFilter, Profiling};
-use crate::snapshot::{Basis, Process, Role, Snapshot, Via};
+use crate::snapshot::{Basis, Process, Role, Snapshot};
 use crate::text::base_name;
 use crate::vendors::families::stem;
 use crate::vendors::profilers::{self, Row, TABLE};
@@ -15,11 +15,14 @@ use crate::vendors::{Family, libraries, major_minor};
 /// A tool is known by its library in a program, or by its own program.
 pub fn recognise(snapshot: &mut Snapshot, root: &Root) {
     for row in &TABLE {
-        let library = snapshot.processes.iter().find_map(|process| process.profiled_by(row.profiler));
-        let library = library.map(|mapping| mapping.found.file.real_path.clone());
-        let is_launcher = |process: &&Process| is_launcher(root, row, process, library.is_some());
-        let launcher = snapshot.processes.iter().find(is_launcher).cloned();
-        let Some(path) = launcher.as_ref().map(|process| process.exe.clone()).or(library) else { continue };
+        let mapping = snapshot.processes.iter().find_map(|process| process.profiled_by(row.profiler));
+        let launcher = snapshot.processes.iter().find(|process| is_launcher(root, row, process, mapping.is_some()));
+        let path = match (launcher, mapping) {
+            (Some(launcher), _) => launcher.exe.clone(),
+            (None, Some(mapping)) => mapping.found.file.real_path.clone(),
+            (None, None) => continue,
+        };
+        let launcher = launcher.cloned();
         set_its_processes_aside(snapshot, row, &path);
         snapshot.profilers.push(profiling(row, path, launcher));
     }
@@ -32,7 +35,7 @@ fn is_launcher(root: &Root, row: &Row, process: &Process, has_library: bool) -> 
     let Some((name, mark)) = row.launcher else { return false };
     let is_named_so = base_name(&process.exe).starts_with(name) && process.profiled_by(row.profiler).is_none();
     let is_plainly_it = has_library && base_name(&process.exe) == name;
-    is_named_so && (is_plainly_it || with_elf(root, &process.exe, |elf| elf.holds(mark)) == Some(true))
+    is_named_so && (is_plainly_it || root.with_elf_at(&process.exe, |elf| elf.holds(mark)) == Some(true))
 }
 
 /// One that died in the loader is still judged, since that is why the tool failed.
@@ -51,17 +54,23 @@ fn set_its_processes_aside(snapshot: &mut Snapshot, row: &Row, launcher: &str) {
 fn profiling(row: &Row, path: String, launcher: Option<Process>) -> Profiling {
     let options = launcher.as_ref().and_then(|process| process.argv.get(1..)).unwrap_or_default();
     let has_option = |start: &&str| start.is_empty() || options.iter().any(|word| word.starts_with(start));
-    let follows_forks = |option: &str| options.join("=").contains(option);
-    let release = path.split('/').filter_map(|folder| major_minor(folder.rsplit('-').next()?)).find(|it| it.0 >= 2018);
+    let follows_forks = row.fork_option.is_none_or(|option| options.join("=").contains(option));
     Profiling {
         profiler: row.profiler,
-        release: release.map(|(year, number)| format!("{year}.{number}")),
+        release: release_in(&path),
         path,
         reads_counters: row.counter_options.iter().any(has_option),
-        follows_forks: launcher.as_ref().map(|_| row.fork_option.is_none_or(follows_forks)),
+        follows_forks: launcher.is_some().then_some(follows_forks),
         filter: row.filter_options.iter().find_map(|option| filter(options, option)),
         env: launcher.map(|process| process.env),
     }
+}
+
+/// "2025.3" of "/opt/nsight-compute-2025.3.1/ncu".
+fn release_in(path: &str) -> Option<String> {
+    let mut versions = path.split('/').filter_map(|folder| major_minor(folder.rsplit('-').next()?));
+    let (year, number) = versions.find(|(year, _)| *year >= 2018)?;
+    Some(format!("{year}.{number}"))
 }
 
 fn filter(words: &[String], option: &str) -> Option<KernelFilter> {
@@ -72,23 +81,30 @@ fn filter(words: &[String], option: &str) -> Option<KernelFilter> {
 
 /// Reads what the rules about these tools need from the program's files.
 pub fn examine(snapshot: &mut Snapshot, root: &Root) {
-    let Snapshot { processes, profilers, .. } = snapshot;
-    for tool in profilers {
-        let Some(filter) = &mut tool.filter else { continue };
-        // The words after the program's name are its own, and may hold a `-k` too.
-        let profiled: Vec<_> = processes.iter().filter(|it| it.profiled_by(tool.profiler).is_some()).collect();
-        let is_programs = |word: &String| word.split('=').next() == Some(&filter.option);
-        if profiled.iter().any(|process| process.argv.iter().any(is_programs)) {
-            tool.filter = None;
-        } else {
-            filter.is_in_files = is_kernel_in_files(root, &profiled, &filter.name);
-        }
+    for tool in &mut snapshot.profilers {
+        examine_filter(tool, &snapshot.processes, root);
     }
-    for process in processes.iter_mut().filter(|process| process.active_sdk().is_some()) {
-        let runtime = process.copy_in_use(Family::Hsa).and_then(|copy| root.library(&copy.found.file.real_path).ok());
-        let is_register = |name: &String| stem(name) == profilers::REGISTER;
-        process.runtime_registers = runtime.map(|runtime| runtime.linkage.needed.iter().any(is_register));
+    for process in snapshot.processes.iter_mut().filter(|process| process.active_sdk().is_some()) {
+        process.runtime_registers = runtime_links_register(process, root);
     }
+}
+
+fn examine_filter(tool: &mut Profiling, processes: &[Process], root: &Root) {
+    let Some(filter) = &mut tool.filter else { return };
+    let profiled: Vec<_> = processes.iter().filter(|process| process.profiled_by(tool.profiler).is_some()).collect();
+    // The words after the program's name are its own, and may hold a `-k` too.
+    let mut own_words = profiled.iter().flat_map(|process| &process.argv);
+    if own_words.any(|word| word.split('=').next() == Some(&filter.option)) {
+        tool.filter = None;
+    } else {
+        filter.is_in_files = is_kernel_in_files(root, &profiled, &filter.name);
+    }
+}
+
+fn runtime_links_register(process: &Process, root: &Root) -> Option<bool> {
+    let copy = process.copy_in_use(Family::Hsa)?;
+    let runtime = root.library(&copy.found.file.real_path).ok()?;
+    Some(runtime.linkage.needed.iter().any(|name| stem(name) == profilers::REGISTER))
 }
 
 /// The host code that registers a kernel holds its name as text, plain or mangled, even where the cubin is compressed.
@@ -103,22 +119,21 @@ fn is_kernel_in_files(root: &Root, processes: &[&Process], filter: &str) -> Opti
     } else {
         vec![format!("{}{name}", name.len()), format!("\0{name}\0")]
     };
+    let holds_it = |elf: &Elf| forms.iter().any(|form| elf.holds(form));
+    Some(files_with_kernels(processes).iter().any(|path| root.with_elf_at(path, holds_it) != Some(false)))
+}
+
+/// The programs and their libraries, but for the tool's and for those of the system that know no GPU.
+fn files_with_kernels<'a>(processes: &[&'a Process]) -> HashSet<&'a String> {
     let mut paths = HashSet::new();
     for process in processes {
         paths.insert(&process.exe);
-        let is_systems = |via: &Via| matches!(via, Via::Cache { .. } | Via::DefaultDir { .. } | Via::Interpreter);
         for mapping in process.mappings().filter(|mapping| !process.is_a_tools(mapping)) {
-            let file = &mapping.found.file;
-            if !is_systems(&mapping.found.via) || libraries::named(&file.real_path).is_some() {
-                paths.insert(&file.real_path);
+            let path = &mapping.found.file.real_path;
+            if !mapping.found.via.is_the_systems() || libraries::named(path).is_some() {
+                paths.insert(path);
             }
         }
     }
-    let holds_it = |elf: &Elf| forms.iter().any(|form| elf.holds(form));
-    Some(paths.iter().any(|path| with_elf(root, path, holds_it) != Some(false)))
-}
-
-fn with_elf<T>(root: &Root, path: &str, read: impl FnOnce(&Elf) -> T) -> Option<T> {
-    let contents = root.contents(&*root.library(path).ok()?)?;
-    Some(read(&Elf::parse(&*contents).ok()?))
+    paths
 }

@@ -9,8 +9,8 @@ use crate::formats::elf::Arch;
 use crate::fs::identify;
 use crate::fs::node::NodeKind;
 use crate::fs::root::Root;
-use crate::loader::{Files, Hit, Linker, PROGRAM, Request, Step};
-use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Setup};
+use crate::loader::{Files, Hit, Linker, PROGRAM, Request};
+use crate::snapshot::{Env, Fact, File, Folder, Found, Injection, Lookup, Setup};
 use crate::text::{dir_name, join};
 use crate::vendors::{Vendor, nvidia, tracers};
 
@@ -19,19 +19,26 @@ use crate::vendors::{Vendor, nvidia, tracers};
 pub fn of_machine(root: &Root, vendor: Vendor, env: &Env, cwd: &str, fallback: Option<&File>) -> Setup {
     let mut setup = blank(vendor, env);
     with_plain_program(root, env, cwd, |linker| {
-        let names = [Some(vendor.runtime_name()), fallback.map(|file| file.real_path.as_str())];
-        let found = names.iter().flatten().find_map(|name| linker.lookup(Request::dlopen(name, PROGRAM)).ok());
-        setup.runtime = found.filter(|found| found.file.family() == Some(vendor.runtime()) && !found.file.is_stub());
-        let object = setup.runtime.as_ref().and_then(|runtime| {
-            // A failed `open` only means that the root lacks the system's own libraries.
-            let library = root.library(&join(cwd, &runtime.path)).ok()?;
-            let _ = linker.open(Request::dlopen(&runtime.path, PROGRAM), 0);
-            Some(linker.map(Hit { path: runtime.path.clone(), library, via: runtime.via.clone() }, 0, None))
-        });
+        setup.runtime = runtime_of(linker, vendor, fallback);
+        let object = setup.runtime.as_ref().and_then(|runtime| load(root, linker, runtime));
         predict(root, &mut setup, linker, object);
     });
     read_folders(&mut setup, &[&Root::this_machine(), root], cwd);
     setup
+}
+
+fn runtime_of(linker: &Linker, vendor: Vendor, fallback: Option<&File>) -> Option<Found> {
+    let names = [Some(vendor.runtime_name()), fallback.map(|file| file.real_path.as_str())];
+    let found = names.iter().flatten().find_map(|name| linker.lookup(Request::dlopen(name, PROGRAM)).ok())?;
+    (found.file.family() == Some(vendor.runtime()) && !found.file.is_stub()).then_some(found)
+}
+
+/// Gives the runtime's place in the link map.
+fn load(root: &Root, linker: &mut Linker, runtime: &Found) -> Option<usize> {
+    let library = root.library(&join(&linker.cwd, &runtime.path)).ok()?;
+    // A failed `open` only means that the root lacks the system's own libraries.
+    let _ = linker.open(Request::dlopen(&runtime.path, PROGRAM), 0);
+    Some(linker.map(Hit { path: runtime.path.clone(), library, via: runtime.via.clone() }, 0, None))
 }
 
 /// The loader of a program that has no RPATH and needs nothing.
@@ -69,20 +76,22 @@ pub fn predict(root: &Root, setup: &mut Setup, linker: &Linker, runtime: Option<
     }
     for injection in &mut setup.injections {
         let request = Request { namespace, ..Request::dlopen(&injection.name, caller) };
-        let mut trial = linker.clone();
-        let opened = |steps: Vec<Step>, trial: &Linker| trial.objects[steps[0].object].hit.found();
-        let lookup = match is_whole_system {
-            true => trial.open(request, libc::RTLD_LAZY).map(|steps| opened(steps, &trial)),
-            false => linker.lookup(request),
-        };
-        let entry_points = tracers::hook(&injection.variable).map_or(&[][..], |hook| hook.entry_points);
-        let has_one = |found: &Found| {
-            let library = root.library(&found.file.real_path).ok()?;
-            linker.with_elf(&library, |elf| entry_points.iter().any(|name| elf.exports(name)))
-        };
-        injection.has_entry_point = lookup.as_ref().ok().and_then(has_one).unwrap_or(true);
+        let lookup = if is_whole_system { try_to_open(linker, request) } else { linker.lookup(request) };
+        injection.has_entry_point =
+            lookup.as_ref().map_or(true, |tool| may_have_entry(root, tool, &injection.variable));
         injection.lookup = Some(lookup);
     }
+}
+
+fn try_to_open(linker: &Linker, request: Request) -> Lookup {
+    let mut trial = linker.clone();
+    let steps = trial.open(request, libc::RTLD_LAZY)?;
+    Ok(trial.objects[steps[0].object].hit.found())
+}
+
+fn may_have_entry(root: &Root, tool: &Found, variable: &str) -> bool {
+    let entry_points = tracers::hook(variable).map_or(&[][..], |hook| hook.entry_points);
+    root.with_elf_at(&tool.file.real_path, |elf| entry_points.iter().any(|name| elf.exports(name))).unwrap_or(true)
 }
 
 /// Each folder is read from the first of `roots` that has it.

@@ -34,7 +34,7 @@ pub fn could_load_gpu_library(root: &Root, exec: &Exec) -> bool {
     }
     // Every static program of glibc's holds `dlopen`, so only names tell. Its children keep the shim if it was given it.
     let arguments = exec.argv.get(1..).unwrap_or_default().join(" ");
-    with_elf(root, &program, names_gpu_library)
+    may_be(root, &program, names_gpu_library)
         || words(&arguments).any(|word| is_gpu_library(root, exec, word))
         || (!exec.traced && command_could(root, exec, &arguments))
 }
@@ -67,7 +67,7 @@ fn is_gpu_library(root: &Root, exec: &Exec, word: &str) -> bool {
 fn dynamic_could(root: &Root, exec: &Exec, program: &Arc<Library>) -> bool {
     let can_start_others =
         |elf: &Elf| elf.imports().iter().any(|it| STARTERS.iter().any(|name| it.name.starts_with(name)));
-    if with_elf(root, program, can_start_others) {
+    if may_be(root, program, can_start_others) {
         return true;
     }
     let could = start_up::with_started(root, program, &exec.env, &exec.cwd, |linker, outcome| {
@@ -80,7 +80,7 @@ fn is_or_opens_libraries(root: &Root, library: &Library) -> bool {
     let soname = library.linkage.soname.as_deref().unwrap_or_default();
     let opens = |elf: &Elf| elf.imports().iter().any(|import| OPENERS.contains(&import.name.as_str()));
     library.file.family().is_some()
-        || (!SYSTEM_LIBRARIES.iter().any(|name| soname.starts_with(name)) && with_elf(root, library, opens))
+        || (!SYSTEM_LIBRARIES.iter().any(|name| soname.starts_with(name)) && may_be(root, library, opens))
 }
 
 fn names_gpu_library(elf: &Elf) -> bool {
@@ -92,7 +92,6 @@ fn names_gpu_library(elf: &Elf) -> bool {
 }
 
 /// True for a file that cannot be read.
-fn with_elf(root: &Root, library: &Library, test: impl FnOnce(&Elf) -> bool) -> bool {
-    let Some(contents) = root.contents(library) else { return true };
-    Elf::parse(&*contents).as_ref().map_or(true, test)
+fn may_be(root: &Root, library: &Library, test: impl FnOnce(&Elf) -> bool) -> bool {
+    root.with_elf(library, test).unwrap_or(true)
 }

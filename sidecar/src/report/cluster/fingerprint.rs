@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Difference;
 use crate::rules::{Code, Judged, Judgement, Severity};
-use crate::snapshot::{Ending, Role, Snapshot};
+use crate::snapshot::{Ending, Process, Role, Snapshot};
 
 /// One piece of GPU software that a run used.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,13 +27,6 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn new(snapshot: &Snapshot, judgement: &Judgement, parts: &[Part]) -> Self {
-        let outline = |Judged { code, finding, .. }: &Judged| {
-            (
-                *code,
-                finding.severity,
-                without_numbers(&format!("{} {:?}", finding.summary, Vec::from_iter(finding.paths()))),
-            )
-        };
         // Only the process that gpuwhy started has a status that was seen and not predicted.
         let mut endings = snapshot.processes.iter().filter(|it| it.role != Role::Child).map(|it| it.ending);
         let ending = endings.rfind(|ending| matches!(ending, Ending::Status(_) | Ending::Signal(_)));
@@ -53,35 +46,59 @@ fn without_numbers(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_digit(), "")
 }
 
-pub fn parts(snapshot: &Snapshot) -> Vec<Part> {
-    let part = |what, path: &str, version: Option<&str>| {
+fn outline(Judged { code, finding, .. }: &Judged) -> (Code, Severity, String) {
+    let paths = Vec::from_iter(finding.paths());
+    (*code, finding.severity, without_numbers(&format!("{} {paths:?}", finding.summary)))
+}
+
+impl Part {
+    fn new(what: &'static str, path: &str, version: Option<&str>) -> Self {
         let name = version.map_or(path.to_owned(), |version| format!("{path} (version {version})"));
-        Part { what, name, build_id: None }
-    };
-    let libraries = snapshot.programs().flat_map(|process| process.mappings()).filter_map(|mapping| {
-        let (path, file) = (&mapping.found.path, &mapping.found.file);
-        Some(Part { build_id: file.build_id.clone(), ..part(file.family()?.title(), path, file.version()) })
-    });
-    let debuggers = snapshot.debuggers.iter().map(|it| part(it.vendor.debugger(), &it.path, it.version.as_deref()));
-    let modules = snapshot.host.iter().flat_map(|host| {
-        let versions = [("nvidia", &host.nvidia.kernel_module), ("amdgpu", &host.amd.vendor_driver)];
-        versions.into_iter().filter_map(|(name, version)| Some(part("kernel module", name, Some(version.known()?))))
-    });
-    libraries.chain(debuggers).chain(modules).collect::<BTreeSet<_>>().into_iter().collect()
+        Self { what, name, build_id: None }
+    }
+
+    /// With the build id where the name alone would not tell it from one of `others`.
+    fn name_among(&self, others: &[Self]) -> String {
+        let is_ambiguous = others.iter().any(|other| other.name == self.name && other != self);
+        match &self.build_id {
+            Some(build_id) if is_ambiguous => format!("{}, build {build_id:.12}", self.name),
+            _ => self.name.clone(),
+        }
+    }
+}
+
+pub fn parts(snapshot: &Snapshot) -> Vec<Part> {
+    let mut parts = BTreeSet::new();
+    for mapping in snapshot.programs().flat_map(Process::mappings) {
+        let file = &mapping.found.file;
+        let Some(family) = file.family() else { continue };
+        let part = Part::new(family.title(), &mapping.found.path, file.version());
+        parts.insert(Part { build_id: file.build_id.clone(), ..part });
+    }
+    for debugger in &snapshot.debuggers {
+        parts.insert(Part::new(debugger.vendor.debugger(), &debugger.path, debugger.version.as_deref()));
+    }
+    if let Some(host) = &snapshot.host {
+        for (name, version) in [("nvidia", &host.nvidia.kernel_module), ("amdgpu", &host.amd.vendor_driver)] {
+            parts.extend(version.known().map(|version| Part::new("kernel module", name, Some(version))));
+        }
+    }
+    Vec::from_iter(parts)
 }
 
 pub fn differences(here: &[Part], elsewhere: &[Part]) -> Vec<Difference> {
-    let is_shared = |part: &&Part| here.contains(part) && elsewhere.contains(part);
-    let kinds: BTreeSet<_> = here.iter().chain(elsewhere).filter(|it| !is_shared(it)).map(|part| part.what).collect();
-    let names = |what, own: &[Part], other: &[Part]| {
-        let is_ambiguous = |part: &Part| other.iter().any(|it| it.name == part.name && it != part);
-        let name = |part: &Part| match part.build_id.as_ref().filter(|_| is_ambiguous(part)) {
-            Some(build_id) => format!("{}, build {build_id:.12}", part.name),
-            None => part.name.clone(),
-        };
-        own.iter().filter(|part| part.what == what).map(name).collect()
-    };
-    let difference =
-        |what| Difference { what, here: names(what, here, elsewhere), elsewhere: names(what, elsewhere, here) };
-    kinds.into_iter().map(difference).collect()
+    let unshared = here.iter().chain(elsewhere).filter(|part| !here.contains(part) || !elsewhere.contains(part));
+    let mut differences = Vec::new();
+    for what in BTreeSet::from_iter(unshared.map(|part| part.what)) {
+        differences.push(Difference {
+            what,
+            here: names(what, here, elsewhere),
+            elsewhere: names(what, elsewhere, here),
+        });
+    }
+    differences
+}
+
+fn names(what: &str, own: &[Part], others: &[Part]) -> Vec<String> {
+    own.iter().filter(|part| part.what == what).map(|part| part.name_among(others)).collect()
 }

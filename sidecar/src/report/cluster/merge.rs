@@ -40,7 +40,9 @@ impl Census {
     /// Gives the ranks that left nothing, and notes signs that the recordings are of several jobs.
     fn account_for_ranks(&mut self) -> Vec<u32> {
         self.cut_off.sort_unstable();
-        self.groups.iter_mut().for_each(|group| group.ranks.sort_unstable());
+        for group in &mut self.groups {
+            group.ranks.sort_unstable();
+        }
         let mut seen = BTreeSet::new();
         let ranks = self.groups.iter().flat_map(|group| &group.ranks).chain(&self.cut_off).copied();
         let repeated: BTreeSet<_> = ranks.filter(|rank| !seen.insert(*rank)).collect();
@@ -68,7 +70,8 @@ impl Alike {
     }
 
     fn describe(&self, usual: &Self) -> Group {
-        let (report, hosts) = (&self.sample.report, Vec::from_iter(self.hosts.iter().cloned()));
+        let report = &self.sample.report;
+        let hosts = Vec::from_iter(self.hosts.iter().cloned());
         let place = if hosts.is_empty() { String::new() } else { format!(" on {}", names::few(&hosts, "host")) };
         let mut codes: Vec<_> =
             report.findings.iter().filter(|it| it.severity > Severity::Note).map(|it| it.code).collect();
@@ -90,13 +93,16 @@ impl Alike {
 
 /// A finding that several groups have is given once, with all their ranks.
 fn findings(samples: &[Alike], groups: &[Group]) -> Vec<Finding> {
-    let (mut merged, mut positions) = (Vec::<Finding>::new(), HashMap::new());
+    let mut merged: Vec<Finding> = Vec::new();
+    let mut positions = HashMap::new();
     for (alike, group) in samples.iter().zip(groups) {
         for finding in &alike.sample.report.findings {
             let files: Vec<_> = finding.files.iter().map(|file| &file.path).collect();
             let key = (finding.code, finding.severity, &finding.summary, files);
             let position = *positions.entry(key).or_insert(merged.len());
-            merged.extend((position == merged.len()).then(|| finding.clone()));
+            if position == merged.len() {
+                merged.push(finding.clone());
+            }
             merged[position].ranks.extend(&group.ranks);
             merged[position].recordings.extend_from_slice(&group.recordings);
         }

@@ -137,7 +137,7 @@ fn provider_fix(failure: &Failure, needer: &str) -> String {
         return format!("link {needer} with the library that defines the symbol");
     };
     let old = &provider.found.path;
-    let is_systems = matches!(provider.found.via, Via::Cache { .. } | Via::DefaultDir { .. } | Via::PathFile { .. });
+    let is_systems = provider.found.via.is_the_systems();
     match failure.copies.first() {
         Some(better) if is_systems || provider.loaded_earlier_by.is_some() => {
             let upgrade = if is_systems { String::new() } else { format!(", or upgrade {old}") };

@@ -30,11 +30,7 @@ pub fn is_gdb(root: &Root, path: &str) -> bool {
 }
 
 fn holds(root: &Root, library: &Library, text: &str) -> bool {
-    with_elf(root, library, |elf| elf.holds(text)) == Some(true)
-}
-
-fn with_elf<T>(root: &Root, library: &Library, read: impl FnOnce(&Elf) -> T) -> Option<T> {
-    Some(read(&Elf::parse(&*root.contents(library)?).ok()?))
+    root.with_elf(library, |elf| elf.holds(text)) == Some(true)
 }
 
 impl Finder<'_> {
@@ -179,7 +175,7 @@ pub fn dbgapi(root: &Root, found: Found) -> Dbgapi {
         later => (later, None),
     };
     let library = root.library(&found.file.real_path).ok();
-    let (era, watches) = library.and_then(|it| with_elf(root, &it, read)).unwrap_or((Era::MainlineKernel, None));
+    let (era, watches) = library.and_then(|it| root.with_elf(&it, read)).unwrap_or((Era::MainlineKernel, None));
     Dbgapi { found, era, watches, answer: None }
 }
 
