@@ -18,10 +18,25 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
+    let debuggable = packages_with_debuggable_code(snapshot);
+    let is_in_one = |carrier: &Carrier| {
+        let owner = snapshot.packages.as_ref().and_then(|packages| packages.owners.get(&carrier.path));
+        owner.is_some_and(|owner| debuggable.contains(owner))
+    };
     each_carrier(snapshot, |carrier| match carrier.images.first().map(|image| image.vendor) {
+        Some(Vendor::Amd) if is_in_one(carrier) => vec![Outcome::Pass],
         Some(Vendor::Amd) => vec![for_dbgapi(snapshot, carrier)],
-        _ => [Some(for_driver(snapshot, carrier)), for_cuda_gdb(snapshot, carrier)].into_iter().flatten().collect(),
+        _ => [for_driver(snapshot, carrier)].into_iter().chain(for_cuda_gdb(snapshot, carrier)).collect(),
     })
+}
+
+/// A library may keep a file for each target. As in one file, it is enough that the debugger knows one of them.
+fn packages_with_debuggable_code(snapshot: &Snapshot) -> Vec<usize> {
+    let Some(packages) = &snapshot.packages else { return Vec::new() };
+    let is_debuggable = |carrier: &&Carrier| matches!(for_dbgapi(snapshot, carrier), Outcome::Pass);
+    let mut by_package = packages.carriers(snapshot.device_code.as_ref());
+    by_package.retain(|_, carriers| carriers.iter().any(is_debuggable));
+    by_package.into_keys().collect()
 }
 
 /// The driver compiles PTX only when no cubin fits.
