@@ -110,9 +110,10 @@ impl FixedRun<'_> {
         let linker = start_up::with_started(self.root, &program, env, &process.cwd, |linker, start| {
             start.ok().map(|_| linker.clone())
         })??;
-        let mut trial = Trial { run: self, process, at_start: linker.objects.len(), linker, objects: HashMap::new() };
+        let mut trial = Trial { run: self, process, at_start: linker.objects.len(), linker, unloads: HashMap::new() };
         for (id, load) in process.numbered_loads() {
             if !trial.follows(id, load) {
+                tracing::debug!("under {guess:?}, {} would come out otherwise", load.requested);
                 return Some(false);
             }
         }
@@ -127,14 +128,16 @@ struct Trial<'a> {
     linker: Linker,
     /// How many objects were there before the first `dlopen`. They are never unloaded.
     at_start: usize,
-    /// The objects of the loads that mapped a file under `--fix`.
-    objects: HashMap<LoadId, usize>,
+    /// The objects that go away, by the load that comes next.
+    unloads: HashMap<LoadId, Vec<usize>>,
 }
 
 impl Trial<'_> {
     /// Whether a load of the run comes out the same.
     fn follows(&mut self, id: LoadId, load: &Load) -> bool {
-        self.unload_before(id);
+        for object in self.unloads.remove(&id).unwrap_or_default() {
+            self.linker.objects.unload(object);
+        }
         let is_ours = [Some(self.run.shim), self.run.preloaded].contains(&Some(load.requested.as_str()));
         if load.how == How::Dlmopen {
             return false;
@@ -152,19 +155,13 @@ impl Trial<'_> {
             return true;
         }
         let object = if load.how == How::Dlopen || load.unwitnessed { self.open(load) } else { self.object_of(load) };
-        self.objects.extend(object.filter(|_| load.mapping == Some(id)).map(|object| (id, object)));
+        if let Some(next) = load.unloaded_after {
+            self.unloads.entry(next).or_default().extend(object.filter(|object| *object >= self.at_start));
+        }
         match (&load.found, object) {
             (Some(found), Some(object)) => is_as_good(&self.linker.objects[object].hit, found),
             (None, None) => true,
             _ => false,
-        }
-    }
-
-    fn unload_before(&mut self, id: LoadId) {
-        for (mapping, object) in &self.objects {
-            if self.process.loads[*mapping].unloaded_after == Some(id) && *object >= self.at_start {
-                self.linker.objects.unload(*object);
-            }
         }
     }
 

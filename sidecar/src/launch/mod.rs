@@ -77,7 +77,7 @@ pub fn traced_with(machine: &Machine, command: &[String], extras: Extras) -> Res
     let mut snapshot = gathered(machine, (read, lost), Some(&launch));
     snapshot.origin.rank = own_process::rank(&machine.env);
     if extras.stacks {
-        stacks::mark_missing(&mut snapshot);
+        stacks::mark_missing(&mut snapshot, &shim.path);
     }
     // No variable reaches a child that `--follow` has to bring back.
     if extras.fix && !extras.follow {

@@ -103,11 +103,12 @@ impl Shared {
 }
 
 /// Says so where the shim could not ask about a request for a GPU library.
-pub fn mark_missing(snapshot: &mut Snapshot) {
+pub fn mark_missing(snapshot: &mut Snapshot, shim: &str) {
     let why = "the process could not reach gpuwhy, or its file was not known to be a GPU library until it arrived";
     for load in snapshot.processes.iter_mut().flat_map(|process| &mut process.loads) {
         let is_for_gpu = load.family().or(Family::named(&load.requested)).is_some();
-        if is_for_gpu && load.is_at_run_time() && !load.unwitnessed && load.stack.is_none() {
+        let is_programs = load.is_at_run_time() && !load.unwitnessed && load.caller.as_deref() != Some(shim);
+        if is_for_gpu && is_programs && load.stack.is_none() {
             load.stack = Some(Box::new(Stack { frames: Vec::new(), unreadable: Some(why.to_owned()) }));
         }
     }

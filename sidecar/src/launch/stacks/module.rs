@@ -1,6 +1,5 @@
 //! The files whose code is on a stack. Each is opened once, and stays open in case the program deletes it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::formats::elf::Elf;
@@ -9,6 +8,7 @@ use crate::formats::stack::debug_info::{self, DebugInfo};
 use crate::formats::stack::python::Python;
 use crate::formats::stack::unwind::Tables;
 use crate::fs::disk::DiskFile;
+use crate::fs::memo::Memo;
 use crate::fs::root::Root;
 use crate::text::{dir_name, join};
 
@@ -32,12 +32,11 @@ pub struct Module {
 
 /// By device and inode.
 #[derive(Default)]
-pub struct Modules(Mutex<HashMap<(u64, u64), Option<Arc<Module>>>>);
+pub struct Modules(Memo<(u64, u64), Option<Arc<Module>>>);
 
 impl Modules {
     pub fn behind(&self, root: &Root, region: &Region) -> Option<Arc<Module>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(region.file()).or_insert_with(|| Module::open(root, region).map(Arc::new)).clone()
+        self.0.get(&region.file(), || Module::open(root, region).map(Arc::new))
     }
 }
 

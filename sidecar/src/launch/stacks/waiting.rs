@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -123,11 +124,11 @@ impl Waiting {
         let inside = address as usize % PAGE;
         let start = address - inside as u64;
         let mut pages = self.pages.borrow_mut();
-        if !pages.contains_key(&start) {
-            let page = self.fetch(start).inspect_err(|_| self.hang_up())?;
-            pages.insert(start, page);
-        }
-        let page = pages.get(&start).and_then(Option::as_deref).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let page = match pages.entry(start) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(self.fetch(start).inspect_err(|_| self.hang_up())?),
+        };
+        let page = page.as_deref().ok_or(io::ErrorKind::UnexpectedEof)?;
         let length = buffer.len().min(PAGE - inside);
         buffer[..length].copy_from_slice(&page[inside..inside + length]);
         Ok(length)
