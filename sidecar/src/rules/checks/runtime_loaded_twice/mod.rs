@@ -115,7 +115,7 @@ fn effect_on_profiler(snapshot: &Snapshot, process: &Process, pair: &Pair) -> Op
     let name = tool.name();
     let is_second_started = process.started_copies().iter().any(|(copy, _)| *copy == pair.second.id);
     // These tools load a runtime before the program does, and stay with it.
-    let holds_first = !tool.is_in_process() && tool != Profiler::Nsys;
+    let holds_first = matches!(tool, Profiler::Ncu | Profiler::Sanitizer | Profiler::Rocprofv3);
     let may_be_started = is_second_started || (vendor == Vendor::Amd && !process.are_starts_seen());
     if holds_first && may_be_started {
         return Some((Severity::Error, format!("{name} follows only the first, and the program uses another")));
