@@ -58,6 +58,8 @@ pub enum Answer {
     },
     /// With the status of `cuInit` or `hsa_init`, and the library's own words for it.
     Refused { status: i32, words: Option<String> },
+    /// It started, and has no device open. So it reaches its GPU in a way that gives none of the known signs.
+    StartedUnseen,
     /// It crashed, hung or did not load.
     Silent(String),
 }

@@ -4,9 +4,11 @@ use std::ffi::{CStr, c_char};
 
 use anyhow::Result;
 
+use crate::gather::system::procfs::Running;
 use crate::launch::probe::answer::Library;
 use crate::snapshot::start::Answer;
 use crate::text;
+use crate::vendors::Vendor;
 
 const SUCCESS: i32 = 0;
 const CUDA_CAPABILITY_MAJOR: i32 = 75;
@@ -23,6 +25,9 @@ pub fn start_cuda(path: &str) -> Result<Answer> {
     let status = unsafe { driver.symbol::<extern "C" fn(u32) -> i32>("cuInit") }?(0);
     if status != SUCCESS {
         return Ok(refused(&driver, status, "cuGetErrorName"));
+    }
+    if !has_device_open(Vendor::Nvidia) {
+        return Ok(Answer::StartedUnseen);
     }
     // `cuInit` fails unless there is a GPU.
     let mut gpus = 1;
@@ -52,6 +57,9 @@ pub fn start_hsa(path: &str) -> Result<Answer> {
     if status != SUCCESS {
         return Ok(refused(&runtime, status, "hsa_status_string"));
     }
+    if !has_device_open(Vendor::Amd) {
+        return Ok(Answer::StartedUnseen);
+    }
     // SAFETY: every release declares the two so.
     let (iterate, agent_info) = unsafe {
         type Iterate = extern "C" fn(extern "C" fn(u64, &mut Census) -> i32, &mut Census) -> i32;
@@ -72,6 +80,11 @@ extern "C" fn count_if_gpu(agent: u64, census: &mut Census) -> i32 {
     let status = (census.agent_info)(agent, HSA_AGENT_INFO_DEVICE, &mut kind);
     census.gpus += usize::from(kind == HSA_DEVICE_TYPE_GPU);
     status
+}
+
+fn has_device_open(vendor: Vendor) -> bool {
+    let open = Running { pid: std::process::id() }.open_files();
+    open.is_none_or(|paths| paths.iter().any(|path| path == vendor.control_device()))
 }
 
 fn refused(library: &Library, status: i32, describer: &str) -> Answer {

@@ -62,8 +62,18 @@ fn ask_each(machine: &Machine, snapshot: &mut Snapshot, is_wanted: impl Fn(&Setu
         {
             host.nvidia.architectures = Some(architectures.clone());
         }
+        if setup.answer == Some(Answer::StartedUnseen) {
+            distrust_signs(&mut snapshot.processes, setup.vendor);
+        }
     }
     Ok(())
+}
+
+fn distrust_signs(processes: &mut [Process], vendor: Vendor) {
+    let why = format!("this {} starts without opening {}", vendor.runtime().title(), vendor.control_device());
+    for process in processes.iter_mut().filter(|process| process.gpu_use_of(vendor) == GpuUse::Failed) {
+        process.circumstances.unmeasured = Some(why.clone());
+    }
 }
 
 fn ask_one(machine: &Machine, setup: &Setup) -> Result<Option<Answer>, Interrupted> {

@@ -61,6 +61,7 @@ pub fn evidence(vendor: Vendor, answer: &Answer) -> String {
         Answer::Started { gpus, .. } => format!("finds {}", count(*gpus, "GPU")),
         Answer::Refused { status, words: None } => format!("fails: {}", refusal(vendor, *status)),
         Answer::Refused { status, words: Some(words) } => format!("fails: {} ({words})", refusal(vendor, *status)),
+        Answer::StartedUnseen => "starts, and opens no device".to_owned(),
         Answer::Silent(why) => format!("gave no answer: {why}"),
     };
     format!("alone in a fresh process, the same library {outcome}")

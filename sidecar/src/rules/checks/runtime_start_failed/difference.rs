@@ -41,7 +41,7 @@ pub fn of(process: &Process, start: &RuntimeStart, answer: Option<&Answer>) -> O
     let has_cause_outside = match answer {
         Some(Answer::Started { gpus, .. }) => *gpus == 0,
         Some(Answer::Refused { status, .. }) => start.vendor == Vendor::Nvidia && *status != CUDA_OUT_OF_MEMORY,
-        Some(Answer::Silent(_)) | None => false,
+        Some(Answer::StartedUnseen | Answer::Silent(_)) | None => false,
     };
     if has_cause_outside {
         return None;

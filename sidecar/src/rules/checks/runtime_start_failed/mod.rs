@@ -121,7 +121,7 @@ fn judge_answer(setup: &Setup) -> Option<Outcome> {
     let evidence = answer::evidence(setup.vendor, answer);
     Some(match answer {
         Answer::Started { gpus: 1.., .. } => Outcome::Pass,
-        Answer::Silent(_) => Outcome::not_checked(evidence),
+        Answer::StartedUnseen | Answer::Silent(_) => Outcome::not_checked(evidence),
         Answer::Started { .. } | Answer::Refused { .. } => {
             let what = format!("the {} gets no GPU on this machine", setup.vendor.runtime().title());
             let finding = Finding::error(answer::summary(&what, setup.vendor, Some(answer))).evidence(evidence);
