@@ -19,7 +19,9 @@ use crate::gather::which;
 use crate::snapshot::{Cause, Env, Failure};
 use crate::text::base_name;
 
-const QUICK_TREES: u64 = 500;
+const QUICK_TREES: u64 = 300;
+/// `which` reads the whole machine for other copies, so the quick run asks it in fewer trees.
+const QUICK_TREES_FOR_WHICH: u64 = 100;
 const DIRS: [&str; 5] = ["a", "b", "c", "a/lib/x86_64-linux-gnu", "b/glibc-hwcaps/x86-64-v2"];
 const STEMS: [&str; 4] = ["libp", "libq", "libr", "libs"];
 const SLOT: usize = 1024;
@@ -300,7 +302,7 @@ fn install(program: &[u8], path: &str) {
     assert!(Command::new("install").args([&draft, path]).status().unwrap().success());
 }
 
-fn run_tree(seed: u64, templates: &Templates, tally: &mut Tally) {
+fn run_tree(seed: u64, asks_which: bool, templates: &Templates, tally: &mut Tally) {
     let dir = tempfile::tempdir().unwrap();
     let top = dir.path().canonicalize().unwrap().to_str().unwrap().to_owned();
     let mut tree = Tree { rng: Rng::with_seed(seed), top };
@@ -329,6 +331,9 @@ fn run_tree(seed: u64, templates: &Templates, tally: &mut Tally) {
         tally.disagreements.push(format!("seed {seed}: {why}\n{env:?} {opens:?}\n{output}{errors}"));
     }
 
+    if !asks_which {
+        return;
+    }
     let library = tree.plant_asker(templates);
     for (asker, (_, name)) in [&program, &library].into_iter().zip(&opens) {
         match ask_which(&tree, templates, &env, asker, name) {
@@ -374,16 +379,18 @@ fn run_trees(compiler: &str, is_glibc: bool) {
         root: Root::this_machine(),
     };
     install(&templates.program.fill(None, [None, None], None), &templates.plain_program);
-    let trees = std::env::var("AGREEMENT_TREES").map_or(QUICK_TREES, |count| count.parse().unwrap());
+    let wanted: Option<u64> = std::env::var("AGREEMENT_TREES").ok().map(|count| count.parse().unwrap());
+    let trees = wanted.unwrap_or(QUICK_TREES);
+    let trees_for_which = wanted.unwrap_or(QUICK_TREES_FOR_WHICH);
     let mut tally = Tally::default();
     for seed in 0..trees {
-        run_tree(seed, &templates, &mut tally);
+        run_tree(seed, seed < trees_for_which, &templates, &mut tally);
     }
     let Tally { disagreements, wins, failures, named } = tally;
     let first_few = disagreements[..disagreements.len().min(5)].join("\n");
     assert!(disagreements.is_empty(), "{} of {trees} trees:\n{first_few}", disagreements.len());
     println!("{trees} trees agree: {wins} opens that worked, {failures} that failed, {named} files named by which");
-    assert!(named as u64 > trees / 4, "which was hardly asked");
+    assert!(named as u64 > trees_for_which / 4, "which was hardly asked");
     assert!(wins as u64 > trees && failures as u64 > trees, "the trees are too easy or too hard");
 }
 

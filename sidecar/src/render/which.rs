@@ -33,6 +33,9 @@ fn winner(which: &Which) -> Vec<String> {
     details.extend(real_path.map(|real_path| format!("the file is {real_path}")));
     let lead = if which.path.is_some() { "it would not load: " } else { "" };
     details.extend(which.error.iter().map(|error| format!("{lead}{error}")));
+    if which.path.is_none() && !which.requested.contains(['.', '/']) {
+        details.push("nor is it a GPU library's short name, such as hsa, hip, cuda or cudart".to_owned());
+    }
     details.extend(which.searched.iter().map(|place| format!("looked in {place}")));
     details.extend(which.other_name.iter().map(|other| comparison(which, other)));
     lines.extend(details.iter().map(|detail| format!("    {detail}")));
