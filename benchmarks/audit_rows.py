@@ -13,7 +13,7 @@ from pathlib import Path
 
 from inputs import Inputs, library
 from measure import Command, interleave, peak_megabytes
-from table import Row, milliseconds, ratio, ratios
+from table import Row, milliseconds, ratio, ratios, was_stopped
 
 WHEEL = "nvidia-cublas-cu12==12.9.3.13"
 ROCR = "/usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1"
@@ -47,9 +47,11 @@ def image(inputs: Inputs) -> Iterator[Row]:
     slowdown = ratio(series["gpuwhy"], series["gzip"])
     memory = peak_megabytes(own)
     gigabytes = int((folder / "size").read_text()) / 1e9
+    # Where gzip had to be stopped, the true ratio is lower.
+    shown = f"under {slowdown.high:.2f}×" if was_stopped(series["gzip"]) else slowdown.show("×")
     yield Row(
         f"`audit`, an image of {gigabytes:.1f} GB",
-        f"{slowdown.show('×')} the time of decompressing it; {memory:.0f} MB",
+        f"{shown} the time of decompressing it; {memory:.0f} MB",
         "1.3×; 300 MB",
         slowdown.median <= 1.3 and memory < 300 and not slowdown.is_bound,
         f"gzip {milliseconds(series['gzip']).show(' ms')}",
