@@ -7,7 +7,7 @@ use crate::fs::root::Root;
 use crate::loader::Files;
 use crate::snapshot::profiler::{KernelFilter, Profiling};
 use crate::snapshot::{Basis, Process, Role, Snapshot};
-use crate::text::base_name;
+use crate::text::{base_name, dir_name};
 use crate::vendors::families::stem;
 use crate::vendors::profilers::{self, Row, TABLE};
 use crate::vendors::{Family, libraries, major_minor};
@@ -42,13 +42,22 @@ fn is_launcher(root: &Root, row: &Row, process: &Process, has_library: bool) -> 
 fn set_its_processes_aside(snapshot: &mut Snapshot, row: &Row, launcher: &str) {
     let mut own_pids = HashSet::new();
     for process in snapshot.processes.iter_mut().filter(|process| process.basis != Basis::Predicted) {
-        if process.exe == launcher || row.helpers.contains(&base_name(&process.exe)) {
+        if is_its_own(process, row, launcher) {
             process.role = Role::Profiler;
             own_pids.insert(process.pid);
         } else if process.role == Role::Child && own_pids.contains(&process.ppid) && process.asks_for_gpu() {
             process.role = Role::Program;
         }
     }
+}
+
+/// A tool with a folder to itself keeps helpers there, and some start the driver, as `nsys` does to list the GPUs.
+fn is_its_own(process: &Process, row: &Row, launcher: &str) -> bool {
+    let folder = dir_name(launcher);
+    let is_beside_it = row.launcher.is_some() && dir_name(&process.exe) == folder && base_name(folder) != "bin";
+    process.exe == launcher
+        || row.helpers.contains(&base_name(&process.exe))
+        || (is_beside_it && process.profiled_by(row.profiler).is_none())
 }
 
 fn profiling(row: &Row, path: String, launcher: Option<Process>) -> Profiling {
@@ -108,17 +117,15 @@ fn runtime_links_register(process: &Process, root: &Root) -> Option<bool> {
 }
 
 /// The host code that registers a kernel holds its name as text, plain or mangled, even where the cubin is compressed.
+/// The linker may store a plain name as the end of a longer string.
 fn is_kernel_in_files(root: &Root, processes: &[&Process], filter: &str) -> Option<bool> {
     let part = filter.strip_prefix("regex:");
     let name = part.unwrap_or(filter);
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return None;
     }
-    let forms = if part.is_some() {
-        vec![name.to_owned()]
-    } else {
-        vec![format!("{}{name}", name.len()), format!("\0{name}\0")]
-    };
+    let forms =
+        if part.is_some() { vec![name.to_owned()] } else { vec![format!("{}{name}", name.len()), format!("{name}\0")] };
     let holds_it = |elf: &Elf| forms.iter().any(|form| elf.holds(form));
     Some(files_with_kernels(processes).iter().any(|path| root.with_elf_at(path, holds_it) != Some(false)))
 }
