@@ -9,6 +9,7 @@ use std::collections::HashSet;
 
 pub use self::filter::{Filter, Ignore};
 use super::checks::Code;
+use super::common::package::alike;
 use super::finding::Outcome;
 use super::judgement::Judgement;
 use super::logs;
@@ -22,6 +23,7 @@ pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     logs::weigh(snapshot, &mut judgement);
     // Before folding, so that a finding of another code does not vanish with its cause.
     filter.apply(snapshot, &mut judgement);
+    alike::group(snapshot, &mut judgement);
     judgement.findings.sort_by_key(|judged| Reverse(judged.finding.severity));
     judgement.findings = fold::under_causes(judgement.findings);
     judgement
