@@ -208,6 +208,17 @@ impl Image {
         });
     }
 
+    /// False if the object surely defines none of the names with these [`gnu_hash`]es. It reads a word for each.
+    pub fn may_define(&self, hashes: &[u32]) -> bool {
+        let Some(table) = self.table(DT_GNU_HASH) else { return true };
+        let [_, _, filter_words, shift]: [u32; 4] = self.element(table, 0);
+        let passes_filter = |&hash: &u32| {
+            let word: u64 = self.element(table + 16, ((hash / 64) & filter_words.saturating_sub(1)) as usize);
+            (word >> (hash % 64)) & (word >> (hash.wrapping_shr(shift) % 64)) & 1 != 0
+        };
+        hashes.iter().any(passes_filter)
+    }
+
     /// The default definition of `name`.
     #[inline(never)]
     pub fn definition(&self, name: &[u8]) -> Option<Entry> {
@@ -290,7 +301,7 @@ impl Image {
         let word = |table: usize, index: usize| self.element::<u32>(table, index) as usize;
         if let Some(table) = self.table(DT_GNU_HASH) {
             let (bucket_count, first_hashed, buckets) = (word(table, 0), word(table, 1), 4 + 2 * word(table, 2));
-            let hash = name.iter().fold(5381_u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+            let hash = gnu_hash(name);
             let Some(bucket) = (hash as usize).checked_rem(bucket_count) else { return };
             let mut index = word(table, buckets + bucket);
             while index != 0 {
@@ -314,6 +325,15 @@ impl Image {
             }
         }
     }
+}
+
+pub const fn gnu_hash(mut name: &[u8]) -> u32 {
+    let mut hash = 5381_u32;
+    while let [byte, rest @ ..] = name {
+        hash = hash.wrapping_mul(33).wrapping_add(*byte as u32);
+        name = rest;
+    }
+    hash
 }
 
 fn find_build_id(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {

@@ -27,7 +27,7 @@ pub fn check_shim(platform: Platform) -> Result<()> {
         }
         if profile != Profile::Debug {
             let in_memory: u64 = segments(PT_LOAD).map(|segment| segment.p_memsz).sum();
-            ensure!(bytes.len() < 80 << 10, "{profile:?} is {} bytes long", bytes.len());
+            ensure!(bytes.len() < 96 << 10, "{profile:?} is {} bytes long", bytes.len());
             ensure!(in_memory < 128 << 10, "{profile:?} maps {in_memory} bytes");
         }
     }

@@ -12,6 +12,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use self::signs::has_started_hsa;
 use self::taps::Function;
+use crate::elf::gnu_hash;
 use crate::json::Text;
 use crate::link_map::Link;
 
@@ -41,18 +42,15 @@ pub fn has_runtime() -> bool {
 
 /// Taps an object that has just arrived, if it is a runtime. For the holder of the shim's lock.
 pub fn watch(link: Link) -> Option<Watch> {
+    const MARKS: [(&[u8], Runtime); 3] =
+        [(b"cudbgIpcFlag", Runtime::Cuda), (b"hsa_init", Runtime::Hsa), (b"hsaKmtOpenKFD", Runtime::Thunk)];
+    const HASHES: [u32; 3] = [gnu_hash(MARKS[0].0), gnu_hash(MARKS[1].0), gnu_hash(MARKS[2].0)];
     let symbols = link.symbols();
-    let exports = |name: &[u8]| symbols.definition(name).is_some();
-    let runtime = if exports(b"cudbgIpcFlag") {
-        Runtime::Cuda
-    } else if exports(b"hsa_init") {
-        Runtime::Hsa
-    } else if exports(b"hsaKmtOpenKFD") {
-        Runtime::Thunk
-    } else {
+    if !symbols.may_define(&HASHES) {
         return None;
-    };
-    Some(tap(link, runtime))
+    }
+    let (_, runtime) = MARKS.iter().find(|(export, _)| symbols.definition(export).is_some())?;
+    Some(tap(link, *runtime))
 }
 
 #[cold]

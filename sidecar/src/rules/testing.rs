@@ -1,6 +1,7 @@
 //! Snapshots built by hand, for the unit tests of the rules. They touch no file.
 
 use super::{Code, Filter, Finding, Judged, Severity, judge};
+use crate::snapshot::start::{RuntimeStart, StartResult};
 use crate::snapshot::{
     Access, AmdGpu, Cause, Dbgapi, Debugger, DeviceNode, DriverStart, Ending, Env, Fact, Failure, File, Folder, Found,
     Gpu, Host, How, Load, LoadId, Nature, Process, ProcessId, Setup, Snapshot, Via,
@@ -110,6 +111,14 @@ impl Process {
         self.driver_start = Some(DriverStart { copy, after: self.next_load() });
     }
 
+    /// The start is witnessed now, with the variables that the process has.
+    pub fn starts_runtime(&mut self, vendor: Vendor, copy: LoadId, result: StartResult) {
+        let after = self.next_load();
+        let env = self.env_at(after).clone();
+        let start = RuntimeStart { vendor, copy, after, result, env, address_space_limit: None, is_after_fork: false };
+        self.starts.get_or_insert_default().push(start);
+    }
+
     fn asks(&mut self, name: &str, outcome: Load) -> LoadId {
         let id = self.next_load();
         let caller = Some(self.exe.clone());
@@ -121,6 +130,13 @@ impl Process {
 /// Processes, and nothing of their machine.
 pub fn run_of(processes: impl Into<Vec<Process>>) -> Snapshot {
     Snapshot { processes: processes.into(), ..Snapshot::default() }
+}
+
+/// As [`healthy`], and the program was seen to get the GPU. That overrules what a test would say of the machine.
+pub fn with_gpu(vendor: Vendor) -> Snapshot {
+    let mut snapshot = healthy(vendor);
+    snapshot.processes[0].starts_runtime(vendor, LoadId(0), StartResult::Held);
+    snapshot
 }
 
 /// A program that has loaded the vendor's runtime, on a machine with one GPU and a debugger, and nothing wrong.

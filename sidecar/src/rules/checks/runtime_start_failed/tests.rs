@@ -1,16 +1,16 @@
 use crate::rules::Code::RuntimeStartFailed;
-use crate::rules::testing::{self, DRIVER, ERROR, HSA, NOTE, answer, env, finding, healthy, library, program};
-use crate::snapshot::start::{Answer, RuntimeStart, StartResult};
-use crate::snapshot::{Env, Process, Snapshot};
+use crate::rules::testing::{
+    self, DRIVER, ERROR, HSA, NOTE, answer, env, finding, healthy, library, program, with_gpu,
+};
+use crate::snapshot::start::{Answer, StartResult};
+use crate::snapshot::{Process, Snapshot};
 use crate::vendors::Vendor;
 
 fn started(vendor: Vendor, result: StartResult) -> Process {
     let mut app = program();
     let copy = app.opens(vendor.runtime_name(), library(vendor.pick(HSA, DRIVER)));
-    let after = app.next_load();
-    let env = Env::new();
-    let start = RuntimeStart { vendor, copy, after, result, env, address_space_limit: None, is_after_fork: false };
-    Process { starts: Some(vec![start]), ..app }
+    app.starts_runtime(vendor, copy, result);
+    app
 }
 
 fn on_h100(processes: impl Into<Vec<Process>>) -> Snapshot {
@@ -21,6 +21,7 @@ fn on_h100(processes: impl Into<Vec<Process>>) -> Snapshot {
 fn a_failed_start_is_a_note_beside_a_process_that_got_a_gpu() {
     let failed = started(Vendor::Nvidia, StartResult::Failed);
     let held = started(Vendor::Nvidia, StartResult::Held);
+    assert_eq!(answer(RuntimeStartFailed, &with_gpu(Vendor::Nvidia)), testing::Answer::Passed);
     assert_eq!(answer(RuntimeStartFailed, &on_h100([failed.clone()])), ERROR);
     assert_eq!(answer(RuntimeStartFailed, &on_h100([failed, held])), NOTE);
 }
