@@ -1,4 +1,4 @@
-//! Where the device nodes of a process do not tell whether it got a GPU.
+//! Where the device nodes of a process do not show that it got a GPU.
 
 use crate::snapshot::Snapshot;
 use crate::snapshot::start::Circumstances;
@@ -13,7 +13,8 @@ pub fn mark(snapshot: &mut Snapshot, is_other_root: bool) {
         _ => None,
     };
     for process in snapshot.processes.iter_mut().filter(|process| process.runtimes().next().is_some()) {
-        process.circumstances.unmeasured = why.map(str::to_owned);
+        let unmeasured = &mut process.circumstances.unmeasured;
+        *unmeasured = why.map(str::to_owned).or(unmeasured.take());
     }
     forget_hidden_amd_gpus(snapshot);
 }

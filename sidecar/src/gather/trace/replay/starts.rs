@@ -107,6 +107,7 @@ impl Starts {
     pub fn settle(&self, process: &mut Process, now: u64) {
         if self.is_blind {
             process.starts = None;
+            process.circumstances.unmeasured = Some("the shim could not watch the runtime's calls".to_owned());
         }
         for (place, start) in process.starts.iter_mut().flatten().enumerate() {
             let devices = start.vendor.pick(&self.amd, &self.nvidia);
