@@ -39,7 +39,7 @@ impl<'a> Endings<'a> {
         self.by_place.get(&place).copied()
     }
 
-    /// The children of `log`'s process that ran no other program and died of a bad address, if it forked while ROCr ran.
+    /// The children that ran no other program and died of a bad address, if the process forked while ROCr ran.
     pub fn crashed_forks(&self, log: &'a Log) -> Vec<(u32, i32)> {
         let mut with_other_program = HashSet::new();
         let mut crashed = Vec::new();
