@@ -6,7 +6,7 @@ use super::{Format, Style, document, report};
 use crate::formats::recording;
 use crate::pipeline::Pipeline;
 use crate::report::trace::Detail;
-use crate::rules::testing::{DRIVER, healthy, library, run_of, stub};
+use crate::rules::testing::{DRIVER, healthy, library, run_of, stub, with_gpu};
 use crate::snapshot::{Cause, Description, How, LoadId, Snapshot, Via};
 use crate::vendors::Vendor;
 
@@ -23,7 +23,7 @@ fn rendered(snapshot: &Snapshot, format: Format, trace: Option<Detail>) -> Strin
 
 /// A framework that brings its libraries from wheels, misses one, and opens a second driver.
 fn framework() -> Snapshot {
-    let mut snapshot = healthy(Vendor::Nvidia);
+    let mut snapshot = with_gpu(Vendor::Nvidia);
     let app = &mut snapshot.processes[0];
     app.loads[0].links = vec!["libcuda.so.580.95.05".to_owned()];
     app.opens("libm.so.6", library("/usr/lib/libm.so.6"));
@@ -45,7 +45,7 @@ fn framework() -> Snapshot {
 
 #[test]
 fn a_healthy_run() {
-    insta::assert_snapshot!(rendered(&healthy(Vendor::Nvidia), Format::Text, None));
+    insta::assert_snapshot!(rendered(&with_gpu(Vendor::Nvidia), Format::Text, None));
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_bug_report_of_any_size_fits_in_an_issue_and_keeps_its_end() {
 
 #[test]
 fn a_long_chain_of_needs_stays_on_the_screen() {
-    let mut snapshot = healthy(Vendor::Nvidia);
+    let mut snapshot = with_gpu(Vendor::Nvidia);
     let app = &mut snapshot.processes[0];
     for number in 0..5000 {
         let id = app.opens("libx.so", library("/lib/libx.so"));

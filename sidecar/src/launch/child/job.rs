@@ -90,7 +90,9 @@ impl Job {
     fn stop_like_program(&self, signal: i32) {
         let wants_terminal = [libc::SIGTTIN, libc::SIGTTOU].contains(&signal);
         let stands_for_leader = self.has_own_group() && getpgrp() == getpid();
-        if wants_terminal && stands_for_leader && hand_terminal_over(getpgrp(), self.program) {
+        // A signal that the terminal sent just before it was handed over can arrive after that.
+        let has_terminal = || [getpgrp(), self.program].into_iter().any(|from| hand_terminal_over(from, self.program));
+        if wants_terminal && stands_for_leader && has_terminal() {
             let _ = killpg(self.program, Signal::SIGCONT);
             return;
         }

@@ -20,6 +20,7 @@ macro_rules! codes {
         /// What a finding is called. Its text, as in `load-failed`, is released interface.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr, VariantArray)]
         #[strum(serialize_all = "kebab-case")]
+        #[expect(clippy::enum_variant_names, reason = "`code-too-new` is about device code")]
         pub enum Code {
             $($code,)*
         }
