@@ -96,13 +96,14 @@ def julia(inputs: Inputs) -> Iterator[Row]:
 
 
 def processes(inputs: Inputs) -> Iterator[Row]:
-    commands = contenders(inputs, [inputs.program("spawn"), "1000"], objects=1000)
-    # gdb would follow one process of the thousand.
+    """Short runs make for many rounds, so that both sides meet the same noise."""
+    commands = contenders(inputs, [inputs.program("spawn"), "200"], objects=200)
+    # gdb would follow only one of them.
     del commands[GDB]
     series = interleave({EMPTY: commands[EMPTY], SHIM: commands[SHIM]} | commands, seconds=45)
     cost = ratio(series[SHIM], series[EMPTY])
     is_met = cost.median <= 1.15
-    yield Row("shim, 1,000 short processes", cost.show("×"), "1.15× an empty preload", is_met, beside(series, EMPTY))
+    yield Row("shim, 200 short processes", cost.show("×"), "1.15× an empty preload", is_met, beside(series, EMPTY))
 
 
 def reopenings(inputs: Inputs) -> Iterator[Row]:

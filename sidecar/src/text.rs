@@ -14,8 +14,10 @@ fn escaped_byte(c: char) -> Option<u8> {
 }
 
 pub fn from_bytes(bytes: &[u8]) -> String {
-    if bytes.is_ascii() {
-        return String::from_utf8_lossy(bytes).into_owned();
+    if let Ok(text) = str::from_utf8(bytes)
+        && text.is_ascii()
+    {
+        return text.to_owned();
     }
     let escape = |byte: &u8| char::from_u32(ESCAPE_BASE + u32::from(*byte));
     let mut text = String::with_capacity(bytes.len());

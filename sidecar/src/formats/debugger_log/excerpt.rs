@@ -52,8 +52,9 @@ impl<'a> Excerpt<'a> {
     }
 
     pub fn rest_of_line(&self, at: usize) -> String {
-        let rest = text::from_bytes(&self.bytes[at..self.end_of_uncut_line(at)]);
-        rest.replace(['\r', '\n'], "")
+        let mut rest = text::from_bytes(&self.bytes[at..self.end_of_uncut_line(at)]);
+        rest.retain(|c| c != '\r' && c != '\n');
+        rest
     }
 
     /// The line of a message whose first words end at `end`.

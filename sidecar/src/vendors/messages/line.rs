@@ -61,14 +61,17 @@ impl Line {
     }
 
     pub fn gpu_library_before(&self) -> Option<String> {
+        if self.above.is_empty() && !may_name_library(&self.before) {
+            return None;
+        }
         self.file_before().filter(|name| is_gpu_library(name))
     }
 
     /// A GPU library among the next few words. In quotes it may lack its `lib`, as in `the "cuda" shared library`.
     pub fn gpu_library_after(&self) -> Option<String> {
         const MOST_WORDS: usize = 6;
-        // The library loaded, and then its first call failed.
-        if self.after.contains("init failure") {
+        // After "init failure", the library loaded and its first call failed.
+        if !may_name_library(&self.after) || self.after.contains("init failure") {
             return None;
         }
         for word in paths(&self.after).take(MOST_WORDS).map(trimmed) {
@@ -120,6 +123,11 @@ impl Line {
 fn without_date(word: &str) -> &str {
     let level = word.trim_end_matches(|c: char| c.is_ascii_digit());
     if matches!(word.len() - level.len(), 4 | 8) { level } else { word }
+}
+
+/// Ordinary logs are full of words such as "not found", and this spares most of them a closer look.
+fn may_name_library(text: &str) -> bool {
+    text.contains("lib") || text.contains(".so")
 }
 
 /// A header or a folder may be named like a library.
