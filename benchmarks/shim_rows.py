@@ -34,9 +34,14 @@ def under_run(inputs: Inputs, words: Words, *, loads: int) -> Command:
     return Command([inputs.gpuwhy, "run", "--record", "recording", "--", *words], check=has_seen_all)
 
 
+def has_ended_under_gdb(result: Run) -> bool:
+    """gdb now and then misses the status of a program whose threads end together."""
+    return "exited normally]" in result.output or "No unwaited-for children left" in result.output
+
+
 def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Command]:
     """Every tracer writes into the run's own folder. The shim must see at least `objects` libraries."""
-    gdb = ["gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args"]
+    gdb = ["gdb", "-nx", "-batch", "-ex", "run", "--args"]
     timer = inputs.program("timed")
     timed = [timer, *words]
     return {
@@ -46,7 +51,7 @@ def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Comma
         EMPTY: Command(timed, {"LD_PRELOAD": str(inputs.empty_preload())}),
         LD_DEBUG: Command(timed, {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "log"}),
         STRACE: Command([timer, "strace", "-f", "-e", "trace=file", "-o", "log", *words]),
-        GDB: Command([timer, *gdb, *words]),
+        GDB: Command([timer, *gdb, *words], statuses=(0, 1), check=has_ended_under_gdb),
     }
 
 
@@ -66,7 +71,7 @@ def cost_of_opening(series: dict[str, Series], count: int) -> str:
 
 
 def libraries(inputs: Inputs) -> Iterator[Row]:
-    few = interleave(contenders(inputs, opening(inputs, 500), objects=500), seconds=12)
+    few = interleave(contenders(inputs, opening(inputs, 500), objects=500), seconds=60)
     cost = ratio(few[SHIM], few[UNTRACED]).median
     is_met = cost <= 1.10 and all(cost < ratio(few[name], few[UNTRACED]).median for name in PEERS)
     target = "1.10×, and ahead of every peer"
@@ -87,12 +92,12 @@ def start_up(inputs: Inputs, name: str, words: Words, *, objects: int, seconds: 
 
 
 def python(inputs: Inputs) -> Iterator[Row]:
-    yield start_up(inputs, "Python importing NumPy and SciPy", inputs.python(SCIPY), objects=100, seconds=55)
+    yield start_up(inputs, "Python importing NumPy and SciPy", inputs.python(SCIPY), objects=100, seconds=150)
 
 
 def julia(inputs: Inputs) -> Iterator[Row]:
     words: Words = [inputs.components / "julia/bin/julia", "--startup-file=no", "-e", "1"]
-    yield start_up(inputs, "Julia starting", words, objects=20, seconds=25)
+    yield start_up(inputs, "Julia starting", words, objects=20, seconds=60)
 
 
 def processes(inputs: Inputs) -> Iterator[Row]:
@@ -125,7 +130,8 @@ def size(inputs: Inputs) -> Iterator[Row]:
         (kibibytes,) = re.findall(r"^Rss: +(\d+) kB", run(commands[name]).output, re.MULTILINE)
         return int(kibibytes) * 1.024
 
-    more = Figure.of(resident(SHIM) - resident(UNTRACED) for _ in range(41))
+    more, with_files = (Figure.of(resident(name) - resident(UNTRACED) for _ in range(41)) for name in (SHIM, FILES))
     on_disk = inputs.shim().stat().st_size / 1000
     result = f"{on_disk:.0f} KB on disk; {more.show(' KB')} more resident"
-    yield Row("shim, size, with 500 libraries", result, "64 KB; 256 KB", on_disk < 64 and more.median < 256)
+    is_met = on_disk < 64 and more.median < 256
+    yield Row("shim, size, with 500 libraries", result, "64 KB; 256 KB", is_met, f"{FILES} {with_files.show(' KB')}")

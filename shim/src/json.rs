@@ -36,7 +36,9 @@ impl Text {
     #[inline(never)]
     pub fn quoted(&mut self, bytes: &[u8]) {
         self.push(b'"');
-        for chunk in bytes.utf8_chunks() {
+        let (plain, other) = bytes.split_at(bytes.iter().position(|&byte| !is_plain(byte)).unwrap_or(bytes.len()));
+        self.extend(plain);
+        for chunk in other.utf8_chunks() {
             let mut rest = chunk.valid().as_bytes();
             while !rest.is_empty() {
                 let (plain, special) = next_special(rest);
@@ -131,6 +133,11 @@ impl Text {
         self.push(b']');
         self
     }
+}
+
+/// True of nearly every byte of a path, which then needs no decoding.
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b'#'..=0x7f) && byte != b'\\'
 }
 
 /// How many bytes of valid UTF-8 can be copied, and how many after those must be escaped.
