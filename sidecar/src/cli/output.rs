@@ -1,7 +1,7 @@
 //! Puts a report on the user's screen or disk.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
@@ -89,8 +89,18 @@ pub fn spare_inputs<'a>(flag: &str, path: &str, inputs: impl IntoIterator<Item =
     for input in inputs {
         let own = identity(if input == "-" { "/dev/stdin" } else { input });
         ensure!(own != Some(target), "{flag} {path} would overwrite {input}, which is an input");
+        ensure!(!is_binary_below(path, input), "{flag} {path} would overwrite a file of {input}, which is an input");
     }
     Ok(())
+}
+
+/// A report may be kept in the folder that it is about, and replaced. A package or a library there may not.
+fn is_binary_below(path: &str, folder: &str) -> bool {
+    let [Ok(path), Ok(folder)] = [path, folder].map(|name| fs::canonicalize(text::to_path(name))) else { return false };
+    let mut start = Vec::new();
+    path.starts_with(folder)
+        && File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start)).is_ok()
+        && start.contains(&0)
 }
 
 /// Only a regular file has contents to lose.

@@ -12,7 +12,7 @@ pub mod ld_cache;
 pub mod link_map;
 pub mod maps;
 pub mod package_metadata;
-mod plain_text;
+pub mod plain_text;
 pub mod recording;
 pub mod script;
 pub mod shim_log;

@@ -1,5 +1,7 @@
 //! Text as terminals and Windows tools save it, made plain. Everything works a piece at a time.
 
+use std::borrow::Cow;
+
 const ESCAPE: u8 = 0x1B;
 const BELL: u8 = 0x07;
 
@@ -37,6 +39,15 @@ impl Encoding {
         }
         *block = [String::from_utf16_lossy(&units).as_bytes(), rest].concat();
     }
+}
+
+/// A whole JSON file as UTF-8, with no byte order mark. PowerShell's `>` saves UTF-16.
+pub fn of_json(bytes: &[u8]) -> Cow<'_, [u8]> {
+    const MARK: &[u8] = "\u{FEFF}".as_bytes();
+    let [0xFF, 0xFE, rest @ ..] = bytes else { return bytes.strip_prefix(MARK).unwrap_or(bytes).into() };
+    let mut text = rest.to_vec();
+    Encoding::Utf16(u16::from_le_bytes).decode(&mut text);
+    text.into()
 }
 
 /// Drops escape sequences, such as colour codes and links, and zero bytes.

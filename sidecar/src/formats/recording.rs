@@ -34,7 +34,7 @@ pub fn to_bytes(snapshot: &Snapshot) -> serde_json::Result<Vec<u8>> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Snapshot, Error> {
-    let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+    let bytes = super::plain_text::of_json(bytes);
     // `dd conv=sync` and tapes fill the last block with zeros.
     let bytes = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(bytes.len(), |last| last + 1)];
     let damage = match serde_json::from_slice::<Recording<Snapshot>>(bytes) {
@@ -82,6 +82,13 @@ mod tests {
         for length in (0..SAMPLE.trim_ascii_end().len()).step_by(7) {
             assert!(matches!(parse(&SAMPLE[..length]), Err(Error::CutShort)), "{length}");
         }
+    }
+
+    #[test]
+    fn a_recording_that_was_saved_as_utf16_is_the_same() {
+        let text = format!("\u{FEFF}{}", str::from_utf8(SAMPLE).unwrap());
+        let saved: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(to_bytes(&parse(&saved).unwrap()).unwrap(), to_bytes(&parse(SAMPLE).unwrap()).unwrap());
     }
 
     proptest! {

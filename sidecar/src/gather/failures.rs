@@ -10,6 +10,7 @@ use crate::fs::root::Root;
 use crate::loader::{Files, Library, Linker, PROGRAM, Request};
 use crate::snapshot::{Cause, Ending, Env, Failure, LoadId, Process, Snapshot, StaticProgram, Via};
 use crate::text::{dir_name, join};
+use crate::vendors::families::{stem, version_suffix};
 use crate::vendors::libraries;
 use crate::vendors::tracers::HOOKS;
 
@@ -61,7 +62,14 @@ impl Search<'_> {
         failure.needed_next = later.filter(|name| libraries::named(name).is_some()).collect();
 
         let anchor = failure.chain.first().map_or(program.to_owned(), |path| join(cwd, path));
-        let Some(path) = self.find(&failure.name, env, &anchor) else { return };
+        let Some(path) = self.find(&failure.name, env, &anchor) else {
+            if failure.cause == Cause::Absent
+                && let Some(path) = self.other_version(&failure.name, env, &anchor)
+            {
+                failure.cause = Cause::OtherVersion { path };
+            }
+            return;
+        };
         failure.cause = Cause::OffPath { path };
         for name in &failure.needed_next {
             let copy = self.find(name, env, &anchor).filter(|path| !is_searched(&failure.searched, dir_name(path)));
@@ -69,9 +77,24 @@ impl Search<'_> {
         }
     }
 
+    fn dirs(&mut self, env: &Env, anchor: &str) -> &[String] {
+        self.dirs.entry(anchor.to_owned()).or_insert_with(|| environments::library_dirs(self.root, env, anchor))
+    }
+
+    fn other_version(&mut self, name: &str, env: &Env, anchor: &str) -> Option<String> {
+        let root = self.root;
+        let mut others = Vec::new();
+        for dir in self.dirs(env, anchor) {
+            let names = root.library_names_in(dir);
+            others.extend(names.iter().filter(|it| stem(it) == stem(name) && version_suffix(it).is_some()).cloned());
+        }
+        others.sort_by_key(String::len);
+        others.iter().find_map(|other| self.find(other, env, anchor))
+    }
+
     fn find(&mut self, name: &str, env: &Env, anchor: &str) -> Option<String> {
         let root = self.root;
-        let dirs = self.dirs.entry(anchor.to_owned()).or_insert_with(|| environments::library_dirs(root, env, anchor));
+        let dirs = self.dirs(env, anchor);
         let serves = |library: &Library| {
             library.defect.is_none() && library.linkage.arch == Arch::NATIVE && !library.file.is_stub()
         };

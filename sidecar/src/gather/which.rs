@@ -15,7 +15,7 @@ use crate::snapshot::which::{Loser, Loss, Which};
 use crate::snapshot::{Env, Failure, File, Found};
 use crate::text::{self, base_name, dir_name, join};
 use crate::vendors::families::{TABLE, stem, version_suffix};
-use crate::vendors::{Family, numbers};
+use crate::vendors::{Vendor, libraries, numbers};
 
 /// As many as the kernel follows.
 const MOST_INTERPRETERS: usize = 4;
@@ -84,7 +84,7 @@ pub fn answer(root: &Root, env: &Env, cwd: &str, name: &str, asker: Option<(Stri
     search.other_dirs.splice(..0, installs::all(root, env, cwd, &[]).iter().map(folder_of));
     search.other_dirs.extend(search.dirs_near_loaded_libraries());
 
-    let name = family_called(name).map_or_else(|| name.to_owned(), |family| search.name_for(family));
+    let name = stem_called(name).map_or_else(|| name.to_owned(), |stem| search.name_for(stem));
     let request = search.request(&name);
     let answer = search.linker.lookup(request);
     let is_loaded = matches!(search.linker.resolve(request), Resolution::Loaded(_));
@@ -104,12 +104,12 @@ fn folder_of(file: &File) -> String {
     dir_name(&file.real_path).to_owned()
 }
 
-/// The family behind a short name: `hsa`, `cuda-driver`, or a file's name without `.so`, with or without `lib`.
-fn family_called(name: &str) -> Option<Family> {
+/// The library behind a short name: `hsa`, `cuda-driver`, or a file's name without `.so`, with or without `lib`.
+fn stem_called(name: &str) -> Option<&'static str> {
     let plain = |name: &str| name.strip_prefix("lib").unwrap_or(name).to_lowercase().replace(['-', '_'], "");
     let wanted = plain(name);
-    let row = TABLE.iter().find(|row| plain(row.stem) == wanted || plain(&format!("{:?}", row.family)) == wanted)?;
-    Some(row.family)
+    let row = TABLE.iter().find(|row| plain(row.stem) == wanted || plain(&format!("{:?}", row.family)) == wanted);
+    row.map(|row| row.stem).or_else(|| libraries::stems().find(|stem| plain(stem) == wanted))
 }
 
 struct Search<'a> {
@@ -169,14 +169,12 @@ impl Search<'_> {
     }
 
     /// The name that the asker needs; or else the newest SONAME that it would find, or that is installed at all.
-    fn name_for(&self, family: Family) -> String {
-        if let Some(needed) = self.needs().iter().find(|needed| Family::named(needed) == Some(family)) {
-            return needed.clone();
+    fn name_for(&self, wanted: &str) -> String {
+        let runtimes = Vendor::ALL.map(|vendor| vendor.runtime_name().to_owned());
+        if let Some(name) = self.needs().iter().chain(&runtimes).find(|name| stem(name) == wanted) {
+            return name.clone();
         }
-        if family == family.vendor().runtime() {
-            return family.vendor().runtime_name().to_owned();
-        }
-        let unversioned = format!("{}.so", family.traits().stem);
+        let unversioned = format!("{wanted}.so");
         let mut names = Vec::new();
         for path in self.namesakes(self.request(&unversioned)) {
             let Ok(library) = self.root.library(&path) else { continue };

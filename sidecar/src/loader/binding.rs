@@ -139,7 +139,9 @@ impl Linker {
 
     fn provider_failure(&self, needer: usize, name: &str, cause: Cause, has_it: HasIt) -> Box<Failure> {
         let mut failure = self.failure(name, Some(needer), cause);
-        failure.copies = self.better_copies(needer, name, has_it);
+        if !failure.cause.needs_newer_glibc() {
+            failure.copies = self.better_copies(needer, name, has_it);
+        }
         failure
     }
 

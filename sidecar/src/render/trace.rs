@@ -75,6 +75,8 @@ impl Page {
             let fits = |line: &&mut String| !is_first && line.chars().count() + 1 + clause.chars().count() <= WIDTH;
             match self.lines.last_mut().filter(fits) {
                 Some(line) => *line += &format!(" {clause}"),
+                // A sign stays with its path, however long that is.
+                None if clause.starts_with(['=', '→']) => self.lines.push(format!("{later}{clause}")),
                 None => self.lines.extend(hanging(clause, if is_first { first } else { later }, later, WIDTH)),
             }
             is_first = false;

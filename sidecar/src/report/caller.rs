@@ -33,6 +33,11 @@ impl<'a> Caller<'a> {
         Some(caller)
     }
 
+    /// A language's own loader only passes requests on, so its package is not to blame.
+    pub fn is_only_a_loader(&self) -> bool {
+        self.loader_of().is_some()
+    }
+
     /// The language whose own loader this is.
     fn loader_of(&self) -> Option<Language> {
         let begins = |starts: &[&str]| starts.iter().any(|start| base_name(self.path).starts_with(start));

@@ -84,7 +84,9 @@ impl Finding {
         );
         let named = |path: String| NamedFile { owner: snapshot.owners.get(&path).cloned(), path };
         let files: Vec<_> = paths.into_iter().map(named).collect();
-        let owned = files.iter().filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
+        let loader = caller.as_ref().filter(|caller| caller.is_only_a_loader()).map(|caller| caller.path);
+        let involved = files.iter().filter(|file| Some(file.path.as_str()) != loader);
+        let owned = involved.filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
         let mut evidence: Vec<_> = links.iter().map(Link::sentence).chain(finding.evidence.iter().cloned()).collect();
         evidence.extend(caller.iter().flat_map(Caller::behind).chain(owned));
 

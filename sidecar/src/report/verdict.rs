@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::rules::{Judgement, Severity, progress};
 use crate::snapshot::start::GpuUse;
-use crate::snapshot::{Ending, Process, Role, Snapshot};
+use crate::snapshot::{Ending, Load, Process, Role, Snapshot};
 use crate::text::{base_name, count};
 use crate::vendors::{Family, Vendor, libraries, nvidia};
 
@@ -56,6 +56,7 @@ fn why_unknown(snapshot: &Snapshot, judgement: &Judgement) -> Option<String> {
         .find_map(why_inspection_is_unknown)
         .or_else(|| why_no_runtime_came(snapshot))
         .or_else(|| early_end(snapshot))
+        .or_else(|| why_only_a_tool_asked(snapshot))
         .or_else(|| snapshot.programs().find_map(unfinished_start))
         .or_else(|| why_wsl_may_be_blind(snapshot))
 }
@@ -89,6 +90,19 @@ fn why_no_runtime_came(snapshot: &Snapshot) -> Option<String> {
     };
     let how_it_ended = early_end(snapshot).or(snapshot.lost.first().cloned());
     Some(how_it_ended.map_or(what.clone(), |how| format!("{what}; {how}")))
+}
+
+/// Some profilers load the driver into every program, even one that has no use for it.
+fn why_only_a_tool_asked(snapshot: &Snapshot) -> Option<String> {
+    let tool = snapshot.profilers.iter().find(|tool| !tool.profiler.is_in_process())?.profiler.name();
+    for process in snapshot.programs() {
+        let mut runtimes = process.numbered_loads().filter(|(_, load)| load.family().is_some_and(Family::is_runtime));
+        let has_asked = runtimes.any(|(id, _)| !process.ancestry(id).any(Load::is_of_a_profiler));
+        if has_asked || !process.started_copies().is_empty() {
+            return None;
+        }
+    }
+    Some(format!("only {tool} asked for a GPU runtime, and the program never started it, so nothing was recorded"))
 }
 
 /// A failure before any GPU was held may be the very fault, and nothing shows that it is not.

@@ -130,6 +130,11 @@ impl Cause {
         matches!(self, Self::Absent | Self::OtherVersion { .. })
     }
 
+    /// No other copy helps then: glibc's libraries work only with their own loader.
+    pub fn needs_newer_glibc(&self) -> bool {
+        matches!(self, Self::MissingVersion { version, .. } if version.starts_with("GLIBC_"))
+    }
+
     /// The installed copy that the search did not reach.
     pub fn missed_copy(&self) -> Option<&str> {
         match self {

@@ -8,7 +8,7 @@ use super::families::{stem, version_suffix};
 use super::{Family, numbers};
 
 pub struct Library {
-    /// Its SONAME up to `.so`. Parts of it, such as `libcudnn_ops`, follow with an underscore.
+    /// Its SONAME up to `.so`. Parts of it, such as `libcudnn_ops`, follow with an underscore; NPP's with none.
     pub stem: &'static str,
     pub title: &'static str,
     pub vendor: Vendor,
@@ -73,8 +73,11 @@ const TABLE: &[Library] = &[
     cuda("libcurand", "cuRAND", "nvidia-curand", "libcurand", Numbering::Own),
     cuda("libcusolver", "cuSOLVER", "nvidia-cusolver", "libcusolver", Numbering::Own),
     cuda("libcusparse", "cuSPARSE", "nvidia-cusparse", "libcusparse", Numbering::Own),
+    cuda("libnvjpeg", "nvJPEG", "nvidia-nvjpeg", "libnvjpeg", Numbering::Toolkit),
+    cuda("libnpp", "NPP", "nvidia-npp", "libnpp", Numbering::Toolkit),
     cuda("libcudnn", "cuDNN", "nvidia-cudnn", "cudnn", Numbering::Apart),
     cuda("libnccl", "NCCL", "nvidia-nccl", "nccl", Numbering::Apart),
+    optional(driver("libnvcuvid", "the video decoder")),
     optional(cuda("libcufile", "cuFile", "nvidia-cufile", "libcufile", Numbering::Own)),
     optional(cuda("libcusparseLt", "cuSPARSELt", "nvidia-cusparselt", "cusparselt", Numbering::Apart)),
     optional(cuda("libcutensor", "cuTENSOR", "cutensor", "cutensor", Numbering::Apart)),
@@ -99,6 +102,7 @@ const TABLE: &[Library] = &[
     rocm("libhipsolver", "hipSOLVER", "hipsolver"),
     rocm("librocsparse", "rocSPARSE", "rocsparse"),
     rocm("libhipsparse", "hipSPARSE", "hipsparse"),
+    optional(rocm("libhipsparselt", "hipSPARSELt", "hipsparselt")),
     optional(rocm("libmigraphx", "MIGraphX", "migraphx")),
     optional(rocm("libroctracer64", "ROCtracer", "roctracer")),
     optional(rocm("librocprofiler64", "ROCprofiler", "rocprofiler")),
@@ -119,9 +123,12 @@ const PLUG_IN_WORDS: [(&str, Vendor); 7] = [
 
 pub fn named(name: &str) -> Option<&'static Library> {
     let stem = stem(name);
-    let is_it =
-        |row: &&Library| stem.strip_prefix(row.stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
-    TABLE.iter().find(is_it)
+    let is_part = |row: &Library, rest: &str| rest.is_empty() || rest.starts_with('_') || row.stem == "libnpp";
+    TABLE.iter().find(|row| stem.strip_prefix(row.stem).is_some_and(|rest| is_part(row, rest)))
+}
+
+pub fn stems() -> impl Iterator<Item = &'static str> {
+    TABLE.iter().map(|row| row.stem)
 }
 
 /// The stems of the libraries that a program opens first, whatever else it goes on to use.
@@ -160,7 +167,8 @@ fn wheels(wheel: &str, numbering: Numbering, name: &str) -> String {
     match (numbering, major) {
         (Numbering::Toolkit, Some(major @ (11 | 12))) => format!("{wheel}-cu{major}"),
         (Numbering::Toolkit, Some(13..)) => wheel.to_owned(),
-        (Numbering::Apart, _) => format!("{wheel}-cu12 (for CUDA 13, {wheel}-cu13)"),
+        (Numbering::Apart, Some(major)) => format!("{wheel}-cu12=={major}.* (for CUDA 13, {wheel}-cu13)"),
+        (Numbering::Apart, None) => format!("{wheel}-cu12 (for CUDA 13, {wheel}-cu13)"),
         _ => format!("{wheel}-cu12 (for CUDA 13, {wheel})"),
     }
 }
@@ -171,9 +179,13 @@ mod tests {
 
     #[test]
     fn a_name_counts_by_whole_words() {
-        for name in
-            ["libcudnn_ops.so.9", "/a/libonnxruntime_providers_cuda.so", "xla_cuda_plugin.so", "libggml-cuda.so"]
-        {
+        for name in [
+            "libcudnn_ops.so.9",
+            "/a/libonnxruntime_providers_cuda.so",
+            "xla_cuda_plugin.so",
+            "libggml-cuda.so",
+            "libnppicc.so.12",
+        ] {
             assert_eq!(vendor_of(name), Some(Nvidia), "{name}");
         }
         assert_eq!(vendor_of("librocprofv3-list-avail.so"), Some(Amd));

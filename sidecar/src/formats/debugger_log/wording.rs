@@ -88,9 +88,9 @@ fn is_name_in_code(before: &str, after: &str) -> bool {
 /// The number in "(0) failed with error code 100". Any word that is no part of such a phrase means that there is none.
 pub fn status_after_call(rest: &str) -> Option<u32> {
     #[rustfmt::skip]
-    const LINKS: [&str; 22] = [
+    const LINKS: [&str; 23] = [
         "call", "code", "cuda", "curesult", "err", "errno", "error", "failed", "fails", "failure", "gave", "gives",
-        "hip", "hsa", "rc", "res", "result", "ret", "returned", "returns", "status", "with",
+        "hip", "hsa", "rc", "res", "result", "ret", "returned", "returns", "status", "unknown", "with",
     ];
     const UNITS: [&str; 7] = ["s", "ms", "us", "ns", "times", "calls", "devices"];
     let arguments = rest.strip_prefix('(').or(rest.strip_prefix(" (0")).and_then(|inside| inside.split_once(')'));

@@ -144,7 +144,7 @@ impl Nature {
         let is_packed = Codec::of(start).is_some() || archive::is_stream(start);
         if archive::is_deb_or_rpm(start) || paths::is_named_as_package(path) {
             Self::Package
-        } else if is_packed && (path.contains(".tar") || path.ends_with(".tgz") || path.contains("blobs/")) {
+        } else if paths::is_named_as_archive(path) || (is_packed && paths::could_be_tarball(path)) {
             Self::Tarball
         } else {
             Self::of(Scan::of_kpack(path, node))

@@ -47,6 +47,17 @@ pub fn is_named_as_package(path: &str) -> bool {
     PACKAGE_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
+/// Some of these cannot be read, and must then be refused and not overlooked.
+pub fn is_named_as_archive(path: &str) -> bool {
+    [".zip", ".7z", ".cpio", ".sif", ".sqsh", ".squashfs"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// An image's layer is named by its digest alone.
+pub fn could_be_tarball(path: &str) -> bool {
+    let name = base_name(path);
+    !name.contains('.') || [".tar", ".tgz", ".txz", ".tzst", ".tbz"].iter().any(|ending| name.contains(ending))
+}
+
 pub fn is_library_name(path: &str) -> bool {
     let version = base_name(path).rsplit_once(".so").map(|(_, version)| version);
     version.is_some_and(|version| version.chars().all(|c| c == '.' || c.is_ascii_digit()))

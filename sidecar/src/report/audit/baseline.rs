@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
+use crate::formats::plain_text;
 use crate::rules::{Judged, Severity, Subject};
 use crate::snapshot::Snapshot;
 use crate::snapshot::package::Format;
@@ -47,7 +48,7 @@ struct File {
 
 impl Baseline {
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
-        let report: Report = serde_json::from_slice(json.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(json))?;
+        let report: Report = serde_json::from_slice(&plain_text::of_json(json))?;
         let mut baseline = Self { known: HashMap::new() };
         let mut pending = report.findings;
         while let Some(mut finding) = pending.pop() {

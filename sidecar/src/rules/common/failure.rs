@@ -124,6 +124,9 @@ fn fix(failure: &Failure) -> String {
         Cause::Unusable { path, .. } if failure.copies.is_empty() => format!("reinstall {path}"),
         Cause::Unusable { path, .. } => format!("remove {path}"),
         Cause::WrongArch { wanted, .. } => format!("install the {wanted} build of {name}"),
+        cause if cause.needs_newer_glibc() && cause.provider().is_some_and(|it| it.found.via.is_the_systems()) => {
+            format!("use a build of {needer} for this glibc, or a newer system")
+        }
         Cause::MissingVersion { .. } | Cause::MissingSymbol { .. } => provider_fix(failure, needer),
         Cause::StaticTls => format!("rebuild {name} without -ftls-model=initial-exec, or load it at start-up"),
         Cause::ExecutableStack => format!("relink {name} with -z noexecstack, or run patchelf --clear-execstack on it"),

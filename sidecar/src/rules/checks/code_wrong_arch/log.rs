@@ -13,6 +13,9 @@ pub const MESSAGES: &[Symptom] = &[
             "the program holds no device code that this GPU can run",
             "build for this GPU's architecture, or install a build that has it; `gpuwhy run -- PROGRAM` compares them",
         ),
+    any("invalid-device-function", &["error: invalid device function", "hipErrorInvalidDeviceFunction"])
+        .error("a kernel has no code that this GPU can run", "`gpuwhy run -- PROGRAM` compares the code with the GPU")
+        .usually(&["it was not built for this GPU", "it was built against another release of the runtime"]),
     any("invalid-kernel-image", &["device kernel image is invalid"])
         .error("the runtime rejected the program's device code", "`gpuwhy run -- PROGRAM` compares it with the GPU")
         .usually(&[

@@ -123,13 +123,13 @@ impl<'a> Run<'a> {
     fn severity_for_library(&self, process: &Process, attempt: &Attempt) -> Option<Severity> {
         let has_gpu = |vendor| self.host.is_some_and(|host| host.has_hardware(vendor));
         let uses_vendor = self.runtimes.iter().any(|runtime| runtime.vendor() == attempt.vendor);
-        let is_for_other_gpus = !uses_vendor
-            && !has_gpu(attempt.vendor)
-            && (self.uses_other_vendor(attempt.vendor) || Vendor::ALL.into_iter().any(has_gpu));
-        if is_for_other_gpus && attempt.is_not_installed() {
+        let is_foreign = !uses_vendor && !has_gpu(attempt.vendor);
+        if is_foreign && self.uses_other_vendor(attempt.vendor) && attempt.is_not_installed() {
             return None;
         }
-        let is_a_probe = attempt.is_not_installed() && is_optional(process, attempt, has_gpu(attempt.vendor));
+        let is_for_other_gpus = is_foreign && Vendor::ALL.into_iter().any(has_gpu);
+        let is_a_probe =
+            attempt.is_not_installed() && (is_for_other_gpus || is_optional(process, attempt, has_gpu(attempt.vendor)));
         match (process.has_failed(), is_a_probe) {
             (false, true) => None,
             (true, false) if was_the_end(process, attempt) => Some(Severity::Error),
@@ -194,6 +194,9 @@ fn describe(severity: Severity, attempt: &Attempt) -> Finding {
             finding.remedy(id, Remedy::AskFor(base_name(path).to_owned()))
         }
         (Cause::PathSetTooLate { path }, _) => finding.remedy(id, Remedy::AskFor(path.clone())),
+        (Cause::OtherVersion { path }, _) if failure.chain.is_empty() && failure.name.ends_with(".so") => {
+            finding.fix(format!("open {path} by that path; only development packages have {}", failure.name))
+        }
         (cause, Some(library)) if cause.is_not_installed() && !failure.name.contains('/') => {
             let next = failure.needed_next.join(", ");
             let next = (!next.is_empty()).then(|| format!("after it, the same file needs {next}"));

@@ -1,6 +1,7 @@
 use crate::rules::Code::LoadFailed;
-use crate::rules::testing::{Answer, DRIVER, ERROR, HSA, WARNING, answer, finding, library, program, run_of};
-use crate::snapshot::{Cause, Ending, OpenRequest, Process};
+use crate::rules::testing::{Answer, DRIVER, ERROR, HSA, WARNING, answer, finding, library, program, run_of, with_gpu};
+use crate::snapshot::{Cause, Ending, OpenRequest, Process, Snapshot};
+use crate::vendors::Vendor::Amd;
 
 fn answer_for(app: &Process) -> Answer {
     answer(LoadFailed, &run_of([app.clone()]))
@@ -37,6 +38,16 @@ fn an_optional_library_or_plug_in_counts_only_if_the_program_dies_of_it() {
         app.ending = Ending::Status(1);
         assert_eq!(answer_for(&app), WARNING);
     }
+}
+
+#[test]
+fn a_library_for_another_vendors_gpu_counts_only_if_the_program_dies_of_it() {
+    let mut app = program();
+    app.fails_to_open("libcudnn.so.9", Cause::Absent);
+    let on_amd = |app: &Process| answer(LoadFailed, &Snapshot { processes: vec![app.clone()], ..with_gpu(Amd) });
+    assert_eq!(on_amd(&app), Answer::Passed);
+    app.ending = Ending::Status(1);
+    assert_eq!(on_amd(&app), WARNING);
 }
 
 #[test]

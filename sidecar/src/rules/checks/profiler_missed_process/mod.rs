@@ -5,7 +5,7 @@ mod tests;
 use crate::rules::common::process::each_program;
 use crate::rules::{Code, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::profiler::{Profiling, Untraced};
-use crate::snapshot::{Process, Snapshot};
+use crate::snapshot::{Process, Role, Snapshot};
 use crate::text::base_name;
 use crate::vendors::launchers;
 
@@ -23,7 +23,9 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
         // Where the tool saw some of the work, what it missed may be meant to be left out.
         let saw_some = snapshot.programs().any(|it| uses_gpu(it, tool) && it.profiled_by(tool.profiler).is_some());
         let severity = if saw_some { Severity::Warning } else { Severity::Error };
-        outcomes.extend(each_program(snapshot, |process| judge(process, tool, severity)));
+        outcomes.extend(each_program(snapshot, |process| {
+            judge(process, tool, severity).filter(|_| !(saw_some && was_started_beside(snapshot, process, tool)))
+        }));
         if !saw_some {
             outcomes.extend(snapshot.untraced.iter().map(|program| unseen(program, tool).into()));
         }
@@ -33,6 +35,20 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 
 fn uses_gpu(process: &Process, tool: &Profiling) -> bool {
     process.has_started(tool.profiler.row().vendor) && !launchers::only_lists_gpus(base_name(&process.exe))
+}
+
+/// Whether the tool is none of its ancestors, as when a script runs a program alone and then profiles it.
+fn was_started_beside(snapshot: &Snapshot, process: &Process, tool: &Profiling) -> bool {
+    let mut ancestor = process;
+    for earlier in snapshot.processes.iter().rev().skip_while(|other| !std::ptr::eq(*other, process)) {
+        if earlier.pid == ancestor.pid || earlier.pid == ancestor.ppid {
+            if earlier.role == Role::Profiler || earlier.profiled_by(tool.profiler).is_some() {
+                return false;
+            }
+            ancestor = earlier;
+        }
+    }
+    snapshot.processes.first().is_some_and(|first| std::ptr::eq(first, ancestor))
 }
 
 fn judge(process: &Process, tool: &Profiling, severity: Severity) -> Option<Outcome> {

@@ -82,6 +82,8 @@ pub const MESSAGES: &[Symptom] = &[
         "cuInit…unknown error", "cudaGetDeviceCount…unknown error",
     ])
         .or_status(START_CALLS, &[999])
+        // TensorFlow calls every error unknown, with its number, when it has no driver to ask for the name.
+        .only_if(|line| !line.after.contains("UNKNOWN ERROR (") || line.after.contains("(999)"))
         .error("CUDA did not start: unknown error (error 999)", ASK_RUN)
         .usually(&[
             "/dev/nvidia-uvm is missing or unusable; reload the nvidia_uvm module, or give the container the node",
@@ -108,6 +110,7 @@ pub const MESSAGES: &[Symptom] = &[
         ])
         .or_caused_by(CAUSES),
     nvidia("start-no-driver", &["Found no NVIDIA driver on your system", "NVIDIA Driver was not detected"])
+        .or_status(&["cuInit"], &[303])
         .error("the program found no CUDA driver", ASK_RUN)
         .usually(&[
             "the container was given no GPU, and so has no libcuda.so.1",
