@@ -34,6 +34,11 @@ impl Reader {
 
     /// For a reader that knows `address` to be in use.
     pub fn trusting(address: usize) -> Self {
+        // So near to the arguments it is on the first thread's stack, which never shrinks.
+        const SURELY_STACK: usize = 256 << 10;
+        if LASTING_END.load(Relaxed).wrapping_sub(address) < SURELY_STACK {
+            LASTING_START.fetch_min(address, Relaxed);
+        }
         Self { good_pages: [address & !(SMALLEST_PAGE - 1), usize::MAX] }
     }
 
