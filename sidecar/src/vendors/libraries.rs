@@ -77,7 +77,7 @@ const TABLE: &[Library] = &[
     cuda("libnpp", "NPP", "nvidia-npp", "libnpp", Numbering::Toolkit),
     cuda("libcudnn", "cuDNN", "nvidia-cudnn", "cudnn", Numbering::Apart),
     cuda("libnccl", "NCCL", "nvidia-nccl", "nccl", Numbering::Apart),
-    optional(driver("libnvcuvid", "the video decoder")),
+    optional(driver("libnvcuvid", "NVDEC")),
     optional(cuda("libcufile", "cuFile", "nvidia-cufile", "libcufile", Numbering::Own)),
     optional(cuda("libcusparseLt", "cuSPARSELt", "nvidia-cusparselt", "cusparselt", Numbering::Apart)),
     optional(cuda("libcutensor", "cuTENSOR", "cutensor", "cutensor", Numbering::Apart)),
@@ -125,6 +125,15 @@ pub fn named(name: &str) -> Option<&'static Library> {
     let stem = stem(name);
     let is_part = |row: &Library, rest: &str| rest.is_empty() || rest.starts_with('_') || row.stem == "libnpp";
     TABLE.iter().find(|row| stem.strip_prefix(row.stem).is_some_and(|rest| is_part(row, rest)))
+}
+
+/// The library that prose calls `cuDNN`, `HSA runtime` or `HIP`. A bare `CUDA` could be any.
+pub fn titled(words: &str) -> Option<&'static Library> {
+    let is_called_so = |row: &&Library| {
+        let title = row.title.trim_start_matches("the ");
+        title == words || (row.vendor == Amd && title.strip_suffix(" runtime") == Some(words))
+    };
+    TABLE.iter().find(is_called_so)
 }
 
 pub fn stems() -> impl Iterator<Item = &'static str> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::base_name;
 use crate::vendors::Family;
-use crate::vendors::libraries::vendor_of;
+use crate::vendors::libraries::{titled, vendor_of};
 
 /// A line of a log, split around the first words of a message.
 pub struct Line {
@@ -86,6 +86,28 @@ impl Line {
         None
     }
 
+    /// A library that is called by its title and nothing more, as in `load cuDNN.` but not `load TensorRT engine`.
+    pub fn title_after(&self) -> Option<String> {
+        let phrase = self.after.split(['.', ',', ':', ';', '!', '(', '"']).next()?.trim();
+        library_titled(phrase.trim_start_matches("the "))
+    }
+
+    /// As in `Warning: HIP library is unavailable`.
+    pub fn title_before(&self) -> Option<String> {
+        let mut rest = self.before.trim_end();
+        loop {
+            if let Some(name) = library_titled(rest) {
+                return Some(name);
+            }
+            rest = rest.split_once([' ', '"', '\t'])?.1;
+        }
+    }
+
+    /// As in `libcublas.so.*[0-9] not found`.
+    pub fn pattern_before(&self) -> Option<String> {
+        paths(&self.before).map(trimmed).rfind(|word| is_gpu_library(word)).map(str::to_owned)
+    }
+
     /// Whether the loader speaks of a gdb. It begins its last words with the name of the program.
     pub fn is_about_debugger(&self) -> bool {
         let is_debugger = |word: &str| {
@@ -117,6 +139,11 @@ impl Line {
         // With no word of error, this is how glibc refuses to start a program.
         level.unwrap_or(if self.after.contains("not found (required by") { Tone::Fatal } else { Tone::Plain })
     }
+}
+
+fn library_titled(phrase: &str) -> Option<String> {
+    let title = phrase.trim_end_matches(" library").trim_end_matches(" libraries");
+    Some(titled(title)?.stem.to_owned())
 }
 
 /// glog joins the level to the date, as in `W0102`.

@@ -146,6 +146,21 @@ pub const MESSAGES: &[Symptom] = &[
         .error("could not be loaded, the program says", ASK_RUN)
         .or_caused_by(&[Code::LoadFailed])
         .checked_by(about_library),
+    any("could-not-load-title", &["could not load", "cannot load", "unable to load", "failed to load"])
+        .naming(Line::title_after)
+        .error("could not be loaded, the program says", ASK_RUN)
+        .or_caused_by(&[Code::LoadFailed])
+        .checked_by(about_library),
+    any("title-was-not-loaded", &["could not be loaded", "cannot be loaded", "is unavailable, …will be disabled"])
+        .naming(Line::title_before)
+        .error("could not be loaded, the program says", ASK_RUN)
+        .or_caused_by(&[Code::LoadFailed])
+        .checked_by(about_library),
+    any("pattern-not-found", &["not found in the system path"])
+        .naming(Line::pattern_before)
+        .error("was not found, the program says", FIND)
+        .or_caused_by(&[Code::LoadFailed])
+        .checked_by(about_library),
     nvidia("no-driver-library", &["CUDA driver library cannot be found"])
         .naming(|_| Some("libcuda.so.1".to_owned()))
         .error("was not found, the program says", FIND)

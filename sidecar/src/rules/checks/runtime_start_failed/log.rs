@@ -127,7 +127,10 @@ pub const MESSAGES: &[Symptom] = &[
         .or_caused_by(CAUSES),
 
     // Some programs print the number in hexadecimal with no 0x.
-    amd("hsa-no-resources", &["hsa_init…OUT_OF_RESOURCES", "Call returned HSA_STATUS_ERROR_OUT_OF_RESOURCES"])
+    amd("hsa-no-resources", &[
+        "hsa_init…OUT_OF_RESOURCES", "Call returned HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+        "HSA initialization failed…OUT_OF_RESOURCES",
+    ])
         .or_status(&["hsa_init"], &[0x1008, 1008])
         .error("the HSA runtime did not start (error 0x1008, out of resources)", ASK_RUN)
         .usually(&[
@@ -151,7 +154,7 @@ pub const MESSAGES: &[Symptom] = &[
     amd("hsa-failed", &[
         "hsa_init failed", "hsa_init() failed", "hsa_init…HSA_STATUS_ERROR", "hipInit failed", "hipInit(0) failed",
         "hipInit…hipError", "hipGetDeviceCount failed", "hipGetDeviceCount…hipError", "hipErrorInsufficientDriver",
-        "failed call to …hipInit", "hsa api call failure at",
+        "failed call to …hipInit", "hsa api call failure at", "HSA initialization failed",
     ])
         .or_status(&["hsa_init"], &[0x1000, 1000])
         .error("the HSA or HIP runtime did not start", ASK_RUN)
