@@ -125,7 +125,8 @@ fn released_recordings_open_whole() {
 
         outline += &format!("{}: {}\n", path.file_stem().unwrap().display(), report["verdict"]);
         for finding in report["findings"].as_array().unwrap() {
-            outline += &format!("    {} {}\n", finding["severity"], finding["code"]);
+            let offer = if finding["try"].is_null() { "" } else { ", with --fix to try" };
+            outline += &format!("    {} {}{offer}\n", finding["severity"], finding["code"]);
         }
     }
     insta::assert_snapshot!(outline.replace('"', ""));

@@ -113,12 +113,19 @@ impl Finding {
     }
 }
 
-/// The code that makes the corrections was asked about each load when the snapshot was taken. In a recording that
-/// is older than that, a request that has a remedy is the best guess.
+/// The code that makes the corrections was asked about each load when the snapshot was taken.
 fn would_fix_change(process: Option<&Process>, finding: &rules::Finding) -> bool {
     let Some(process) = process.filter(|_| finding.severity > Severity::Note) else { return false };
     let mut loads = finding.loads().filter_map(|(id, _)| process.load(id));
-    loads.any(|load| load.correctable.unwrap_or(finding.remedy.is_some() && load.is_at_run_time()))
+    loads.any(|load| load.correctable.unwrap_or_else(|| seems_correctable(load, finding)))
+}
+
+/// For a recording that does not say.
+fn seems_correctable(load: &Load, finding: &rules::Finding) -> bool {
+    let is_stub = load.found.as_ref().is_some_and(|found| found.file.is_stub());
+    let hides_driver = is_stub && load.lost.iter().any(|copy| !copy.file.is_stub());
+    let missed_copy = load.failure.as_ref().and_then(|failure| failure.cause.intended_copy());
+    hides_driver || (load.is_at_run_time() && (finding.remedy.is_some() || missed_copy.is_some()))
 }
 
 /// `None` if a word has a control character: the report would spell it out, and the shell take that literally.
