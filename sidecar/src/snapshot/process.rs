@@ -10,7 +10,7 @@ use super::stack::Stack;
 use super::start::{Circumstances, RuntimeStart};
 use super::{Env, Fact, Failure, File, Found, LoadId, Lookup, Nature, ProcessId, is_default};
 use crate::text::base_name;
-use crate::vendors::{Family, Vendor};
+use crate::vendors::{Family, Vendor, launchers};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,6 +26,9 @@ pub struct Process {
     pub basis: Basis,
     /// It began by `fork`, with its parent's libraries.
     pub forked: bool,
+    /// It is a framework's compiler. Its arguments say so, and redaction removes those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_compiles: bool,
     pub ending: Ending,
     /// As it was at `exec`, which is when the loader reads it.
     pub env: Env,
@@ -317,6 +320,11 @@ impl Process {
 
     pub fn runtimes(&self) -> impl Iterator<Item = Family> {
         self.mappings().filter_map(|mapping| mapping.found.file.family()).filter(|family| family.is_runtime())
+    }
+
+    /// Whether it is known to use a runtime only to ask about the GPUs.
+    pub fn launches_no_kernel(&self) -> bool {
+        self.only_compiles || launchers::only_lists_gpus(base_name(&self.exe))
     }
 
     /// A debugger and its helpers load GPU libraries for reasons of their own.

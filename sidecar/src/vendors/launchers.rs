@@ -12,6 +12,11 @@ pub fn only_lists_gpus(program: &str) -> bool {
     GPU_LISTERS.contains(&program)
 }
 
+/// The workers of `torch.compile` start the driver to learn what to compile for.
+pub fn only_compiles(argv: &[String]) -> bool {
+    argv.iter().any(|word| word.ends_with("/_inductor/compile_worker/__main__.py"))
+}
+
 pub enum Launcher {
     Torchrun,
     Mpi,

@@ -6,7 +6,7 @@ use crate::fs::root::Root;
 use crate::gather::system::debugger;
 use crate::snapshot::start::StartResult;
 use crate::snapshot::{LoadId, Process, Role};
-use crate::vendors::Family;
+use crate::vendors::{Family, launchers};
 
 const DEEPEST_FAMILY: usize = 256;
 
@@ -31,6 +31,7 @@ pub fn assign(processes: &mut [Process], launched: Option<u32>, root: &Root) {
             None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
             _ => Role::Child,
         };
+        processes[index].only_compiles = launchers::only_compiles(&processes[index].argv);
     }
 }
 

@@ -24,6 +24,9 @@ struct Subscriber<'a> {
 impl Subscriber<'_> {
     fn name(&self) -> String {
         match self.profiler {
+            Profiler::Cupti if caller_name(&self.library).starts_with("_ctypes") => {
+                "the Python code's CUPTI".to_owned()
+            }
             Profiler::Cupti => format!("the CUPTI of {}", caller_name(&self.library)),
             tool => tool.name().to_owned(),
         }

@@ -7,7 +7,6 @@ use crate::rules::{Code, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::profiler::{Profiling, Untraced};
 use crate::snapshot::{Process, Role, Snapshot};
 use crate::text::base_name;
-use crate::vendors::launchers;
 
 pub const RULE: Rule = Rule {
     layer: Layer::Injection,
@@ -34,7 +33,7 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 }
 
 fn uses_gpu(process: &Process, tool: &Profiling) -> bool {
-    process.has_started(tool.profiler.row().vendor) && !launchers::only_lists_gpus(base_name(&process.exe))
+    process.has_started(tool.profiler.row().vendor) && !process.launches_no_kernel()
 }
 
 /// Whether the tool is none of its ancestors, as when a script runs a program alone and then profiles it.

@@ -6,7 +6,7 @@ use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Basis, Mapping, Process, Role, Snapshot};
 use crate::text::base_name;
 use crate::vendors::Vendor;
-use crate::vendors::launchers::{self, Launcher};
+use crate::vendors::launchers::Launcher;
 
 pub const RULE: Rule =
     Rule { layer: Layer::Loader, page: include_str!("page.md"), checks: &[check], messages: &[], explains: &[] };
@@ -28,8 +28,8 @@ fn uses_gpu(process: &Process, vendor: Vendor) -> bool {
 
 fn judge(snapshot: &Snapshot, process: &Process, vendor: Vendor, program_uses_gpu: bool) -> Option<Outcome> {
     let runtime = process.copy_in_use(vendor.runtime()).filter(|_| process.basis == Basis::Traced)?;
-    let is_worker = process.has_started(vendor) && !launchers::only_lists_gpus(base_name(&process.exe));
-    if process.role != Role::Child || (program_uses_gpu && !is_worker) {
+    if process.role != Role::Child || process.launches_no_kernel() || (program_uses_gpu && !process.has_started(vendor))
+    {
         return Some(Outcome::Pass);
     }
     let is_debugged = snapshot.debugger(vendor).is_some_and(|debugger| debugger.is_chosen == Some(true));

@@ -24,6 +24,9 @@ fn a_worker_is_named_though_its_parent_started_the_runtime_too() {
 fn a_child_that_runs_no_kernel_is_no_worker() {
     let only_loads = with_child(|child| (child.driver_start, child.starts) = (None, Some(Vec::new())));
     assert_eq!(answer(RuntimeInChild, &only_loads), Answer::Passed);
-    let only_lists = with_child(|child| child.exe = "/usr/bin/nvidia-smi".to_owned());
+    let mut only_lists = with_child(|child| child.exe = "/usr/bin/nvidia-smi".to_owned());
     assert_eq!(answer(RuntimeInChild, &only_lists), Answer::Passed);
+    (only_lists.processes[0].driver_start, only_lists.processes[0].starts) = (None, Some(Vec::new()));
+    assert_eq!(answer(RuntimeInChild, &only_lists), Answer::Passed);
+    assert_eq!(answer(RuntimeInChild, &with_child(|child| child.only_compiles = true)), Answer::Passed);
 }
