@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::trace;
 use crate::formats::compression::Codec;
-use crate::formats::recording;
 use crate::formats::shim_log::as_written;
+use crate::formats::{archive, recording};
 use crate::fs::disk;
 use crate::snapshot::Snapshot;
 use crate::text;
@@ -77,6 +77,9 @@ fn read_recording(path: &str) -> Result<Snapshot> {
     contents.take(recording::LARGEST + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= recording::LARGEST, too_large);
     ensure!(!bytes.is_empty(), "it is empty");
+    ensure!(!archive::is_stream(&bytes) && !archive::is_zip(&bytes), "it is an archive; unpack it first");
+    let is_piped_log = path == STANDARD_INPUT && bytes.starts_with(br#"{"e":"start""#);
+    ensure!(!is_piped_log, "it is a shim log; save it to a file, and name that");
     Ok(recording::parse(&bytes)?)
 }
 
