@@ -53,12 +53,19 @@ pub fn append(pid: u32, unique: u64, text: &[u8]) -> Option<()> {
 }
 
 fn claim(words: &Words, head: u64) -> Option<&[AtomicU64]> {
+    const FEW_RECORDS: u64 = 32;
+    static CLAIMS: AtomicU64 = AtomicU64::new(0);
+    let is_frequent_writer = CLAIMS.fetch_add(1, Relaxed) > FEW_RECORDS;
     loop {
         let at = words[END_AT].load(Relaxed) as usize;
         let Some(record) = words.get(at..).and_then(|rest| rest.get(..shared::record_words(head))) else {
             words[END_AT].store(WORDS as u64, Relaxed);
             return None;
         };
+        if is_frequent_writer {
+            // A read fault maps the next pages too, where a write fault maps only its own.
+            core::hint::black_box(record.last()?.load(Relaxed));
+        }
         let claimed = record.first()?.compare_exchange(0, head, Relaxed, Relaxed);
         // Whoever won, the end moves past that record: its writer may not live to do so.
         words[END_AT].fetch_max((at + shared::record_words(claimed.err().unwrap_or(head))) as u64, Relaxed);

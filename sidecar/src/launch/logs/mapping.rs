@@ -45,6 +45,10 @@ impl Mapping {
             return Err(io::Error::last_os_error());
         }
         let mapping = Self { _file: file, address: address as usize, reader: Reader::new() };
+        // The kernel clears a page at its first use. Most runs stay within these, and need not wait for that.
+        for word in mapping.words()[..WORDS / 32].iter().step_by(4096 / 8) {
+            word.store(0, Relaxed);
+        }
         mapping.words()[MAGIC_AT].store(MAGIC, Relaxed);
         mapping.words()[END_AT].store(FIRST_RECORD_AT as u64, Relaxed);
         std::os::unix::fs::symlink(target, dir.join(layout::FILE_NAME))?;
