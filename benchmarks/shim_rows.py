@@ -77,7 +77,7 @@ def libraries(inputs: Inputs) -> Iterator[Row]:
     target = "1.10×, and ahead of every peer"
     yield Row("shim, 500 libraries", cost_of_opening(few, 500), target, is_met, beside(few, UNTRACED))
 
-    many = interleave(contenders(inputs, opening(inputs, MOST_LIBRARIES), objects=MOST_LIBRARIES), seconds=35)
+    many = interleave(contenders(inputs, opening(inputs, MOST_LIBRARIES), objects=MOST_LIBRARIES), seconds=150)
     result, is_met = cost_of_opening(many, MOST_LIBRARIES), ratio(many[SHIM], many[UNTRACED]).median <= cost
     yield Row("shim, 5,000 libraries", result, "no higher a ratio than at 500", is_met, beside(many, UNTRACED))
 
