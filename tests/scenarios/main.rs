@@ -3,6 +3,7 @@
 #[path = "../common/dependencies.rs"]
 mod dependencies;
 mod expectation;
+mod own_dev;
 mod scenario;
 mod shell;
 
@@ -12,6 +13,11 @@ use std::process::{Command, ExitCode};
 use libtest_mimic::{Arguments, Trial};
 
 fn main() -> anyhow::Result<ExitCode> {
+    let arguments = Arguments::from_args();
+    let wants_gpu = arguments.ignored || arguments.include_ignored;
+    if dependencies::is_full_suite() && !wants_gpu {
+        own_dev::enter()?;
+    }
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/scenarios");
     // Alpine has none by default. In the full suite, its absence is a failure.
     let has_bash = dependencies::is_full_suite() || Command::new("bash").args(["-c", ":"]).status().is_ok();
@@ -24,5 +30,5 @@ fn main() -> anyhow::Result<ExitCode> {
         let trial = Trial::test(name, move || scenario::run(&path).map_err(|error| format!("{error:#}").into()));
         trials.push(trial.with_ignored_flag(needs_gpu || needs_more || !has_bash));
     }
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }
