@@ -1,4 +1,4 @@
-//! Text as terminals and Windows tools save it, made plain. Everything works a piece at a time.
+//! Text as terminals and Windows tools save it, made plain. Logs are taken a piece at a time.
 
 use std::borrow::Cow;
 

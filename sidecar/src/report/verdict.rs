@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::rules::{Judgement, Severity, progress};
 use crate::snapshot::start::GpuUse;
-use crate::snapshot::{Ending, Load, Process, Role, Snapshot};
+use crate::snapshot::{Ending, Process, Role, Snapshot};
 use crate::text::{base_name, count};
 use crate::vendors::{Family, Vendor, libraries, nvidia};
 
@@ -97,7 +97,7 @@ fn why_only_a_tool_asked(snapshot: &Snapshot) -> Option<String> {
     let tool = snapshot.profilers.iter().find(|tool| !tool.profiler.is_in_process())?.profiler.name();
     for process in snapshot.programs() {
         let mut runtimes = process.numbered_loads().filter(|(_, load)| load.family().is_some_and(Family::is_runtime));
-        let has_asked = runtimes.any(|(id, _)| !process.ancestry(id).any(Load::is_of_a_profiler));
+        let has_asked = runtimes.any(|(id, _)| !process.is_a_tools(id));
         if has_asked || !process.started_copies().is_empty() {
             return None;
         }

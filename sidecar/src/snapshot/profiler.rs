@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, How, Load, Mapping, Process};
+use super::{Env, How, Load, LoadId, Mapping, Process};
 use crate::vendors::Family;
 use crate::vendors::families::stem;
 use crate::vendors::profilers::{self, Profiler};
@@ -68,7 +68,7 @@ impl Process {
             let is_its_request = |load: &Load| load.is_at_run_time() && load.caller_load == Some(copy.id);
             self.loads.iter().any(|load| is_its_request(load) && load.family() == Some(Family::CudaDriver))
         };
-        self.copies_of(Family::Cupti).filter(|copy| was_called(copy) && !self.is_a_tools(copy)).collect()
+        self.copies_of(Family::Cupti).filter(|copy| was_called(copy) && !self.is_a_tools(copy.id)).collect()
     }
 
     /// Frameworks link the SDK too, and it does nothing until a tool is named or the register library loads it.
@@ -81,8 +81,8 @@ impl Process {
         is_wanted.then_some(sdk)
     }
 
-    pub fn is_a_tools(&self, mapping: &Mapping) -> bool {
-        self.ancestry(mapping.id).any(Load::is_of_a_profiler)
+    pub fn is_a_tools(&self, load: LoadId) -> bool {
+        self.ancestry(load).any(Load::is_of_a_profiler)
     }
 }
 

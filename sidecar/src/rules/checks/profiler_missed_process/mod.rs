@@ -38,6 +38,10 @@ fn uses_gpu(process: &Process, tool: &Profiling) -> bool {
 
 /// Whether the tool is none of its ancestors, as when a script runs a program alone and then profiles it.
 fn was_started_beside(snapshot: &Snapshot, process: &Process, tool: &Profiling) -> bool {
+    // Most processes have the tool, and need no walk through all the others.
+    if process.profiled_by(tool.profiler).is_some() {
+        return false;
+    }
     let mut ancestor = process;
     for earlier in snapshot.processes.iter().rev().skip_while(|other| !std::ptr::eq(*other, process)) {
         if earlier.pid == ancestor.pid || earlier.pid == ancestor.ppid {
