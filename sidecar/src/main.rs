@@ -13,6 +13,7 @@ mod gather;
 mod launch;
 #[cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 mod loader;
+mod parallel;
 mod pipeline;
 mod probe;
 #[cfg(test)]

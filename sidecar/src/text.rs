@@ -34,6 +34,9 @@ pub fn from_bytes(bytes: &[u8]) -> String {
 }
 
 pub fn to_bytes(text: &str) -> Vec<u8> {
+    if text.is_ascii() {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for c in text.chars() {
         match escaped_byte(c) {
@@ -70,7 +73,7 @@ pub fn steers_terminals(c: char) -> bool {
 }
 
 pub fn base_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
+    memchr::memrchr(b'/', path.as_bytes()).map_or(path, |slash| &path[slash + 1..])
 }
 
 pub fn dir_name(path: &str) -> &str {

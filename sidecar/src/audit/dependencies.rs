@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rayon::prelude::*;
-
 use super::installed::{Binary, Installed, loader_path};
 use super::requests;
 use super::symbols::Bindings;
@@ -12,6 +10,7 @@ use crate::catalogue::libraries::classify;
 use crate::catalogue::packaging;
 use crate::formats::elf::{Elf, Kind};
 use crate::loader::{self, Files, Linker, PROGRAM, Resolution, musl};
+use crate::parallel;
 use crate::snapshot::package::{Format, Request, UnmetNeed, is_python_extension};
 use crate::snapshot::{Cause, Failure};
 use crate::text::{base_name, dir_name};
@@ -40,7 +39,7 @@ pub fn follow(tree: &Installed, requests: &[Request]) -> Dependencies {
         let opened = opens.get(user.path.as_str()).map_or(&[][..], Vec::as_slice);
         tree.linker(user, |linker| link(tree, linker, user, opened, &bindings))
     };
-    let maps: Vec<_> = users(tree, &opens).into_par_iter().filter_map(of_user).collect();
+    let maps: Vec<_> = parallel::map(users(tree, &opens), of_user).into_iter().flatten().collect();
 
     let mut dependencies = Dependencies { unmet: distinct_needs(tree, &maps), unchecked: Vec::new() };
     leave_symbols_to_hosts(tree, &mut dependencies);

@@ -5,10 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use rayon::prelude::*;
 
 use super::packaged_file::{Member, PackagedFile};
 use crate::formats::archive::MemberKind;
+use crate::parallel;
 use crate::text::{self, join};
 
 /// What the kernel fills in a live root.
@@ -39,7 +39,7 @@ pub fn read(top: &Path, progress: &ProgressBar) -> io::Result<Directory> {
     let mut level = entries(top, "")?;
     // Level by level, so that no depth of directories can use up the stack.
     while !level.is_empty() {
-        let visits: Vec<_> = level.par_iter().map(|entry| visit(entry, progress)).collect();
+        let visits = parallel::map(&level, |entry| visit(entry, progress));
         for (entry, visit) in std::mem::take(&mut level).into_iter().zip(visits) {
             match visit {
                 Ok(Visited { kind, below }) => {

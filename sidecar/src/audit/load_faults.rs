@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
-
 use super::installed::{Binary, Installed};
 use super::paths::is_library_name;
 use super::requests;
 use super::scan::MuslFit;
 use crate::formats::elf::Kind;
 use crate::loader::{self, Files, Linker, PROGRAM, musl};
+use crate::parallel;
 use crate::snapshot::package::{LoadFault, LoadFaultKind, Request};
 
 /// Alpine's packages that let some of glibc's programs run.
@@ -19,7 +18,8 @@ const GLIBC_LAYERS: [&str; 3] = ["gcompat", "libc6-compat", "so:libgcompat.so.0"
 type FileId = (u64, u64);
 
 pub fn all(tree: &Installed, requests: &[Request]) -> Vec<LoadFault> {
-    let mut faults: Vec<_> = tree.binaries.par_iter().flat_map_iter(|binary| of_binary(tree, binary)).collect();
+    let mut faults: Vec<_> =
+        parallel::map(&tree.binaries, |binary| of_binary(tree, binary)).into_iter().flatten().collect();
     if !faults.is_empty() {
         add_who_meets_them(tree, requests, &mut faults);
     }
@@ -75,7 +75,8 @@ struct Loaded<'a> {
 fn add_who_meets_them(tree: &Installed, requests: &[Request], faults: &mut [LoadFault]) {
     let opens = requests::by_caller(requests);
     let of_binary = |binary| loaded_by(tree, binary, &opens);
-    let processes: Vec<_> = tree.binaries.par_iter().chain(&tree.scripts).filter_map(of_binary).collect();
+    let processes: Vec<_> =
+        parallel::map(tree.binaries.iter().chain(&tree.scripts), of_binary).into_iter().flatten().collect();
     let mut openers = HashMap::new();
     let mut programs = HashMap::new();
     // Backwards, so that the first of several stays.

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
-
 use super::installed::{Binary, Installed};
 use super::scan::Opened;
 use crate::catalogue::families::{stem, version_suffix};
 use crate::catalogue::libraries::classify;
 use crate::loader::{self, Files, Linker, PROGRAM};
+use crate::parallel;
 use crate::snapshot::package::{Copy, Request, RequestSource, is_format};
 use crate::snapshot::{Load, Lookup, Process, Snapshot};
 use crate::text::{base_name, dir_name, join};
@@ -22,8 +21,8 @@ pub struct Recorded {
 }
 
 pub fn all(tree: &Installed, recorded: &Recorded) -> Vec<Request> {
-    let callers = tree.binaries.par_iter().chain(&tree.scripts);
-    callers.flat_map_iter(|binary| of_binary(tree, binary, recorded)).collect()
+    let callers = tree.binaries.iter().chain(&tree.scripts);
+    parallel::map(callers, |binary| of_binary(tree, binary, recorded)).into_iter().flatten().collect()
 }
 
 fn of_binary(tree: &Installed, binary: &Binary, recorded: &Recorded) -> Vec<Request> {

@@ -9,7 +9,6 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use rayon::prelude::*;
 
 use super::packaged_file::{Member, Memory, Nature, PackagedFile, read_up_to};
 use super::paths::{self, inside_root};
@@ -19,6 +18,7 @@ use crate::formats::compression::{Codec, SNIFF, Unpacked};
 use crate::formats::source::Source;
 use crate::fs::disk;
 use crate::fs::root::Root;
+use crate::parallel;
 use crate::text::{self, dir_name, join};
 
 const LARGEST_DOCUMENT: u64 = 4 << 20;
@@ -166,7 +166,7 @@ fn cannot_read(layer: &Layer) -> String {
 pub fn largest_first<J: Send, T: Send>(jobs: Vec<(u64, J)>, work: impl Fn(J) -> T + Sync) -> Vec<T> {
     let mut numbered: Vec<_> = jobs.into_iter().enumerate().collect();
     numbered.sort_by_key(|(_, (size, _))| std::cmp::Reverse(*size));
-    let mut results: Vec<_> = numbered.into_iter().par_bridge().map(|(index, (_, job))| (index, work(job))).collect();
+    let mut results = parallel::map(numbered, |(index, (_, job))| (index, work(job)));
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

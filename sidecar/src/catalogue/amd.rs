@@ -4,14 +4,14 @@
 
 use std::ops::RangeInclusive;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::targets::{self, Release};
 use super::{Family, major_minor, numbers};
 
 /// How a dbgapi finds the runtime and talks to the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Era {
     /// ROCm 3.5 to 4.3: waits for a library of one name, and needs AMD's own kernel driver.

@@ -1,13 +1,13 @@
 //! The libraries that rules single out, and the parts of a library's name.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Vendor;
 use super::libraries::{Exports, LIBRARIES, Library};
 use crate::text::base_name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
     Hsa,
@@ -62,9 +62,11 @@ impl Family {
 /// "libfoo" of "dir/libfoo.so.1", and of "libfoo-1a2b3c4d.so.1" or "libfoo.1a2b3c4d.so.1" in a wheel.
 pub fn stem(name: &str) -> &str {
     let name = base_name(name);
-    let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
-    match stem.rsplit_once(['-', '.']) {
-        Some((plain, hash)) if hash.len() == 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()) => plain,
+    // The rules ask this of every load, and a search for a string takes longer to set up than a name is long.
+    let suffix = memchr::memchr_iter(b'.', name.as_bytes()).find(|dot| name[*dot..].starts_with(".so"));
+    let stem = &name[..suffix.unwrap_or(name.len())];
+    match stem.as_bytes().last_chunk::<9>() {
+        Some([b'-' | b'.', hash @ ..]) if hash.iter().all(u8::is_ascii_hexdigit) => &stem[..stem.len() - 9],
         _ => stem,
     }
 }

@@ -1,11 +1,11 @@
 //! Where a program can run, and how each such place is given a GPU, a capability or a group.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Vendor;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Platform {
     /// In recordings of release 0.1, also Podman and Kubernetes.

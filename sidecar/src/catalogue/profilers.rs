@@ -3,13 +3,13 @@
 //! Sources. NVIDIA: the files and behaviour of Nsight Compute 2025.3, its Nsight Systems, and compute-sanitizer 12.9
 //! and 13. AMD: rocprofiler-sdk 1.0.0, rocprofiler-register and the debug agent in ROCm/rocm-systems.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Vendor::{self, Amd, Nvidia};
 use super::families::stem;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Profiler {
     Ncu,

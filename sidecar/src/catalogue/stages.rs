@@ -2,13 +2,13 @@
 //!
 //! Source: the manuals of gdb, cuda-gdb and ROCgdb.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Vendor;
 
 /// Each implies those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     Started,

@@ -1,11 +1,11 @@
 //! What differs between the two vendors, as one record for each.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Family;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Vendor {
     Amd,

@@ -8,7 +8,6 @@ use clap::{Args, ValueHint};
 
 use super::options::{RootedOptions, any_text};
 use super::output::{self, Output, Stream};
-use crate::launch::ask_runtime;
 use crate::probe::{Interrupted, Request};
 use crate::snapshot::Ending;
 use crate::{run, text};
@@ -76,8 +75,10 @@ impl Probe {
             Ok(snapshot) => snapshot,
             Err(error) => return error.downcast().map(|Interrupted(signal)| run::end_like(Ending::Signal(signal))),
         };
-        ask_runtime::after_program(&machine, &mut snapshot);
-        let report = self.options.common.pipeline().fresh(&machine, &mut snapshot)?;
+        let pipeline = self.options.common.pipeline();
+        let judgement = pipeline.judge_run(&machine, &mut snapshot);
+        pipeline.complete(&machine, &mut snapshot, &judgement);
+        let report = pipeline.report(&snapshot, judgement)?;
         let status = output.report(&report)?;
         Ok(if report.probe.is_some_and(|probe| probe.blame.is_none()) { status } else { ExitCode::FAILURE })
     }

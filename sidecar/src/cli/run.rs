@@ -9,9 +9,9 @@ use super::output::{self, Output, Stream};
 use crate::formats::recording;
 use crate::gather::Machine;
 use crate::report::Report;
+use crate::run;
 use crate::run::files::{Contents, Files};
 use crate::snapshot::{Rank, Snapshot};
-use crate::{pipeline, run};
 
 /// Run a program under the shim, children included, and judge it
 #[derive(Args)]
@@ -50,16 +50,16 @@ impl Run {
         let rank = run::rank::own();
         let files = self.claim_files(&machine, rank)?;
         let pipeline = self.trace.pipeline(options);
-        let finish = |mut snapshot: Snapshot| -> Result<(Report, Contents)> {
+        let finish = |snapshot: &mut Snapshot, may_ask: bool| -> Result<(Report, Contents)> {
             snapshot.origin.rank = rank;
             snapshot.flags_to_repeat = self.flags_to_repeat();
-            let judgement = pipeline.judge(&snapshot);
-            pipeline::follow_up(&machine, &mut snapshot, &judgement);
+            let judgement = if may_ask { pipeline.judge_run(&machine, snapshot) } else { pipeline.judge(snapshot) };
+            pipeline.complete(&machine, snapshot, &judgement);
             // A job of a thousand ranks would read the package database a thousand times.
-            if pipeline.is_bug_report || (files.has_recording() && rank.is_none()) {
-                machine.describe(&mut snapshot);
+            if files.has_recording() && rank.is_none() && snapshot.description.is_none() {
+                machine.describe(snapshot);
             }
-            let shown = pipeline.shown(&snapshot, judgement)?;
+            let shown = pipeline.shown(snapshot, judgement)?;
             let report = pipeline.report_on(&shown);
             let mut contents = Contents::default();
             if files.has_recording() {
@@ -72,13 +72,14 @@ impl Run {
         };
 
         let extras = run::Extras { fix: self.fix, stacks: self.stacks, follow: self.follow };
-        let render = |snapshot| Ok(finish(snapshot)?.1);
+        let render = |mut snapshot| Ok(finish(&mut snapshot, false)?.1);
         let uses_standard_output = options.output.as_deref() == Some("-");
         let results = run::Results { files: &files, render: &render, uses_standard_output };
         let (mut snapshot, ending, unsaved) = run::traced_with(&machine, &self.command, extras, Some(&results))?;
         crate::probe::ask::where_tables_end(&machine, &mut snapshot);
-        crate::launch::ask_runtime::after_program(&machine, &mut snapshot);
-        let (report, contents) = finish(snapshot)?;
+        let (report, contents) = finish(&mut snapshot, true)?;
+        // gpuwhy is about to end, and freeing thousands of processes would only keep the shell waiting.
+        std::mem::forget(snapshot);
         let recorded = files.save_recording(&contents.recording);
         let saved = files.save_report(&contents.report);
         drop(unsaved);

@@ -7,7 +7,8 @@ use crate::formats::shim_log::{Event, Exec, Log};
 use crate::fs::root::Root;
 use crate::gather::Machine;
 use crate::gather::trace::replay::{Call, Replay};
-use crate::gather::trace::{for_each_process, sees_program};
+use crate::gather::trace::sees_program;
+use crate::parallel;
 use crate::snapshot::{Basis, How, Load, LoadId, Process, ProcessId, Role, Setup, Snapshot};
 
 /// `logs` are those that the snapshot's processes come from, in the same order.
@@ -19,7 +20,7 @@ pub fn mark(machine: &Machine, logs: &[Log], snapshot: &mut Snapshot) {
     let shadows: HashMap<_, _> = snapshot.setups.iter().filter_map(shadow_of).collect();
     let next_log = |process: &Process| if process.basis == Basis::Predicted { None } else { logs.next() };
     let logs: Vec<_> = snapshot.processes.iter().map(next_log).collect();
-    let all_actions = for_each_process(logs.len(), |index| {
+    let all_actions = parallel::map_if_many(logs.len(), 0..logs.len(), |index| {
         let process = &snapshot.processes[index];
         if let Some(log) = logs[index]
             && process.asks_for_gpu()

@@ -102,6 +102,9 @@ pub struct Exec {
     pub cwd: String,
     pub env: Env,
     pub traced: bool,
+    /// Never in the log: how many events came before it.
+    #[serde(skip)]
+    pub position: usize,
 }
 
 impl Exec {
@@ -245,8 +248,16 @@ pub enum Event {
 pub struct Log {
     pub start: Start,
     pub events: Vec<Event>,
+    /// With those of the cycles that were only counted.
+    pub events_read: usize,
     /// Lines that were cut short or could not be read.
     pub damaged_lines: usize,
+}
+
+impl Log {
+    pub fn new(start: Start, events: Vec<Event>) -> Self {
+        Self { start, events_read: events.len(), events, damaged_lines: 0 }
+    }
 }
 
 pub fn is_log_name(name: &str) -> bool {
@@ -260,21 +271,21 @@ pub fn as_written(path: &str) -> Option<&str> {
 }
 
 /// The first log of `input`, and normally the only one.
-pub fn parse(input: impl BufRead) -> Result<Log, Error> {
-    parse_joined(input)?.into_iter().next().ok_or(Error::Unstarted)
+pub fn parse(mut input: impl BufRead) -> Result<Log, Error> {
+    parse_joined(&mut input)?.into_iter().next().ok_or(Error::Unstarted)
 }
 
 /// One log, or several that follow one another, as `cat` leaves them.
-pub fn parse_joined(mut input: impl BufRead) -> Result<Vec<Log>, Error> {
+pub fn parse_joined(input: &mut dyn BufRead) -> Result<Vec<Log>, Error> {
     let mut logs: Vec<Log> = Vec::new();
     let mut line = Vec::new();
     let mut cycles = Cycles::default();
     loop {
         line.clear();
-        match (input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line), logs.last_mut()) {
+        match ((&mut *input).take(LONGEST_LINE).read_until(b'\n', &mut line), logs.last_mut()) {
             (Ok(0), None) => return Err(Error::Unstarted),
             (Ok(0), Some(_)) => return Ok(logs),
-            (Ok(_), None) => logs.push(Log { start: parse_start(&line)?, events: Vec::new(), damaged_lines: 0 }),
+            (Ok(_), None) => logs.push(Log::new(parse_start(&line)?, Vec::new())),
             (Ok(_), Some(log)) => {
                 if let Some(next) = add_line(log, &line, &mut cycles)? {
                     logs.push(next);
@@ -297,7 +308,11 @@ fn add_line(log: &mut Log, line: &[u8], cycles: &mut Cycles) -> Result<Option<Lo
     let own = own.strip_prefix(BYTE_ORDER_MARK).unwrap_or(own);
     let mut is_damaged = false;
     match serde_json::from_slice(own) {
-        Ok(event) if log.events.len() < MOST_EVENTS => {
+        Ok(mut event) if log.events.len() < MOST_EVENTS => {
+            if let Event::Exec(exec) = &mut event {
+                exec.position = log.events_read;
+            }
+            log.events_read += 1;
             log.events.push(event);
             cycles.fold(&mut log.events);
         }
@@ -310,7 +325,7 @@ fn add_line(log: &mut Log, line: &[u8], cycles: &mut Cycles) -> Result<Option<Lo
         start => start.and_then(Result::ok),
     };
     log.damaged_lines += usize::from(is_damaged || (start.is_none() && !next.is_empty()));
-    Ok(start.map(|start| Log { start, events: Vec::new(), damaged_lines: 0 }))
+    Ok(start.map(|start| Log::new(start, Vec::new())))
 }
 
 fn parse_start(line: &[u8]) -> Result<Start, Error> {
@@ -348,7 +363,7 @@ pub mod tests {
     fn logs_that_were_joined_come_apart_even_if_the_first_was_cut() {
         let whole = parse(SAMPLE).unwrap().events.len();
         for (cut, events, damaged) in [(0, whole, 0), (1, whole, 0), (5, whole - 1, 1)] {
-            let logs = parse_joined([&SAMPLE[..SAMPLE.len() - cut], SAMPLE].concat().as_slice()).unwrap();
+            let logs = parse_joined(&mut [&SAMPLE[..SAMPLE.len() - cut], SAMPLE].concat().as_slice()).unwrap();
             let sizes: Vec<_> = logs.iter().map(|log| (log.events.len(), log.damaged_lines)).collect();
             assert_eq!(sizes, [(events, damaged), (whole, 0)]);
         }

@@ -9,18 +9,20 @@ use super::asker::{Question, ask};
 use super::supervised::Interrupted;
 use crate::catalogue::{Vendor, major_minor, nvidia};
 use crate::gather::Machine;
-use crate::rules::{self, Code, Filter, Severity};
+use crate::rules::{Code, Judgement, Severity};
 use crate::snapshot::start::{Answer, GpuUse};
 use crate::snapshot::{File, Host, Process, ProcessId, Setup, Snapshot};
 
 /// For `run` and `probe`. The program has ended, and its report is due even if the user interrupts the question.
-pub fn after_program(machine: &Machine, snapshot: &mut Snapshot) {
-    let mut wanted = unexplained_failures(snapshot);
+/// Gives whether there was anything to ask, and so whether the snapshot has to be judged again.
+pub fn after_program(machine: &Machine, snapshot: &mut Snapshot, judgement: &Judgement) -> bool {
+    let mut wanted = unexplained_failures(snapshot, judgement);
     wanted.extend(holder_of_unknown_gpu(snapshot));
     let is_wanted = |setup: &Setup| setup.process.is_some_and(|process| wanted.contains(&(process, setup.vendor)));
     if let Err(interrupted) = ask_each(machine, snapshot, is_wanted) {
         snapshot.gaps.push(format!("the runtime was not asked: {interrupted}"));
     }
+    !wanted.is_empty()
 }
 
 /// For `doctor`.
@@ -28,13 +30,13 @@ pub fn on_machine(machine: &Machine, snapshot: &mut Snapshot) -> Result<(), Inte
     ask_each(machine, snapshot, |_| true)
 }
 
-fn unexplained_failures(snapshot: &Snapshot) -> Vec<(ProcessId, Vendor)> {
+fn unexplained_failures(snapshot: &Snapshot, judgement: &Judgement) -> Vec<(ProcessId, Vendor)> {
     let has_failed = |process: &Process| Vendor::ALL.iter().any(|it| process.gpu_use_of(*it) == GpuUse::Failed);
     if !snapshot.programs().any(has_failed) {
         return Vec::new();
     }
     let mut failures = Vec::new();
-    for judged in rules::judge(snapshot, &Filter::default()).findings {
+    for judged in &judgement.findings {
         if judged.code == Code::RuntimeStartFailed && judged.finding.severity == Severity::Error {
             failures.extend(judged.finding.process.zip(judged.finding.vendor));
         }

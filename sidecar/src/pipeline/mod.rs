@@ -12,6 +12,7 @@ use glob::Pattern;
 use tracing::debug;
 
 use crate::gather::Machine;
+use crate::launch::ask_runtime;
 use crate::redaction::Redactor;
 use crate::report::Report;
 use crate::report::trace::{self, Detail};
@@ -43,14 +44,25 @@ impl Pipeline {
         judge(snapshot, &self.filter)
     }
 
+    /// For a program that has just ended. Where its runtime failed and no rule can say why, that is asked.
+    pub fn judge_run(&self, machine: &Machine, snapshot: &mut Snapshot) -> Judgement {
+        let judgement = self.judge(snapshot);
+        if ask_runtime::after_program(machine, snapshot, &judgement) { self.judge(snapshot) } else { judgement }
+    }
+
     /// The report on a snapshot that was just taken of `machine`.
     pub fn fresh(&self, machine: &Machine, snapshot: &mut Snapshot) -> Result<Report> {
         let judgement = self.judge(snapshot);
-        follow_up(machine, snapshot, &judgement);
+        self.complete(machine, snapshot, &judgement);
+        self.report(snapshot, judgement)
+    }
+
+    /// Adds to a judged snapshot what only its report needs.
+    pub fn complete(&self, machine: &Machine, snapshot: &mut Snapshot, judgement: &Judgement) {
+        follow_up(machine, snapshot, judgement);
         if self.is_bug_report {
             machine.describe(snapshot);
         }
-        self.report(snapshot, judgement)
     }
 
     /// The report on a snapshot that needs nothing more from any machine.

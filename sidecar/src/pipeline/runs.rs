@@ -1,11 +1,11 @@
 //! Runs that were stored earlier, as recordings or shim logs: one alone, or many merged.
 
 use anyhow::{Result, anyhow, bail};
-use rayon::prelude::*;
 
 use super::{Pipeline, follow_up};
 use crate::gather::stored::{self, Stored};
 use crate::gather::{Machine, trace};
+use crate::parallel;
 use crate::report::Report;
 use crate::report::cluster::{Census, Run};
 use crate::rules::Judgement;
@@ -85,7 +85,7 @@ impl<'a> Runs<'a> {
         let examine = |path: &String| self.examine(census, path, self.recorded(path)?);
         // Placeholders are numbered as names turn up, and must come out the same each time.
         let keeps_order = self.pipeline.redactor().is_some();
-        if keeps_order { paths.iter().map(examine).collect() } else { paths.par_iter().map(examine).collect() }
+        if keeps_order { paths.iter().map(examine).collect() } else { parallel::map(paths, examine) }
     }
 
     fn examine(&self, census: &Census, path: &str, (snapshot, judgement): (Snapshot, Judgement)) -> Result<Run> {

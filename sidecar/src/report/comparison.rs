@@ -1,13 +1,13 @@
 //! "Requested", "got" and "the debugger expects", side by side.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::libraries::classify;
 use crate::catalogue::{Family, Vendor};
 use crate::snapshot::{Dbgapi, Load, Process, Snapshot};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comparison {
     pub library: &'static str,
     pub requested: String,

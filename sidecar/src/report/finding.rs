@@ -1,6 +1,5 @@
 //! A finding with its loads spelt out, its files' owners and advice in the caller's language.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::caller::Caller;
@@ -11,9 +10,10 @@ use crate::snapshot::stack::Stack;
 use crate::snapshot::{How, Load, Process, Role, Snapshot};
 use crate::text::{base_name, printable, shell_word};
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
-    #[schemars(with = "String")]
+    #[cfg_attr(test, schemars(with = "String"))]
     pub code: Code,
     pub severity: Severity,
     pub layer: Layer,
@@ -67,7 +67,8 @@ pub struct Finding {
     pub is_in_others_code: bool,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct NamedFile {
     pub path: String,
     /// The package that installed it.

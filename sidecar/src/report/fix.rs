@@ -1,6 +1,5 @@
 //! Chooses a finding's fix, and words it for whoever has to apply it.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::caller::Caller;
@@ -10,7 +9,8 @@ use crate::snapshot::{Env, How, Snapshot};
 use crate::text::{printable, shell_word};
 
 /// How a fix was proven.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Checked {
     /// With the fix applied to the models, the finding went away and no other came.

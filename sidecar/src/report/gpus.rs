@@ -1,6 +1,5 @@
 //! The GPUs as the program numbers them, and whether each layer of its stack knows each.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::Vendor;
@@ -10,7 +9,8 @@ use crate::snapshot::gpus::Device;
 use crate::snapshot::start::GpuUse;
 use crate::snapshot::{Setup, Snapshot};
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Gpu {
     /// The program's number for it; `null` if a mask hides it or a runtime passes over it.
     pub index: Option<usize>,
@@ -31,7 +31,8 @@ pub struct Gpu {
     pub layers: Vec<GpuLayer>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GpuLayer {
     pub layer: Tier,
     pub name: String,

@@ -1,12 +1,12 @@
 //! What only a running process shows.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::Family;
 use crate::snapshot::{Fact, LoadId, Process};
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Live {
     pub tracer: Option<Tracer>,
     /// The copy of the CUDA driver that cuda-gdb has armed, by its name in the link map.
@@ -17,7 +17,8 @@ pub struct Live {
     pub sentences: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Tracer {
     pub pid: u32,
     pub name: String,

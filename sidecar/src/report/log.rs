@@ -1,6 +1,5 @@
 //! A log, apart from its faults.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::messages::AGENTS;
@@ -8,7 +7,8 @@ use crate::catalogue::stages::Stage;
 use crate::rules::progress;
 use crate::snapshot::{Snapshot, Transcript};
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Log {
     pub name: String,
     pub lines: u64,
@@ -18,7 +18,8 @@ pub struct Log {
     pub harmless: Vec<Harmless>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Harmless {
     /// The first few, counted from 1.
     pub lines: Vec<u64>,

@@ -1,13 +1,13 @@
 //! What was found on the machine, apart from any fault.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::{Vendor, nvidia};
 use crate::snapshot::profiler::Profiling;
 use crate::snapshot::{Debugger, Description, File, Host, Snapshot};
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Machine {
     /// Any of `WSL`, `Jetson`, `Docker` and `Apptainer`.
     pub platforms: Vec<&'static str>,
@@ -24,7 +24,8 @@ pub struct Machine {
     pub description: Vec<(&'static str, String)>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Item {
     pub name: &'static str,
     pub version: Option<String>,

@@ -21,7 +21,6 @@ pub mod which;
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::comparison::Comparison;
@@ -37,7 +36,8 @@ use crate::snapshot::{Snapshot, Source};
 
 const SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
     /// The version of this format.
     pub schema: u32,
@@ -56,7 +56,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
     /// The codes that were checked and found nothing.
-    #[schemars(with = "Vec<String>")]
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub passed: Vec<Code>,
     /// How many findings `--ignore` and `--baseline` left out.
     pub ignored: usize,
@@ -98,9 +98,10 @@ pub struct Report {
     pub audit: Option<audit::Audit>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct NotChecked {
-    #[schemars(with = "String")]
+    #[cfg_attr(test, schemars(with = "String"))]
     pub code: Code,
     pub why: String,
 }

@@ -1,6 +1,5 @@
 //! How far the real debugger got, for a test suite to act on.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::stages::{self, Stage};
@@ -8,7 +7,8 @@ use crate::rules::Judgement;
 use crate::rules::progress::{self, Blame};
 use crate::snapshot::Snapshot;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Probe {
     /// The debugger that was run. With none, the program ran alone.
     pub debugger: Option<String>,
@@ -30,7 +30,8 @@ pub struct Probe {
     pub dbgapi: Option<Dbgapi>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Kernel {
     pub name: String,
     /// A breakpoint on it resolved in a code object (rocgdb), or was hit on the GPU (cuda-gdb).
@@ -39,13 +40,15 @@ pub struct Kernel {
     pub nearest: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Step {
     pub stage: Stage,
     pub ok: bool,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Dbgapi {
     pub version: String,
     /// The targets that it can debug.

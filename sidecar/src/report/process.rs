@@ -1,6 +1,5 @@
 //! Processes and their loads, as the report gives them.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::live::Live;
@@ -9,7 +8,8 @@ use crate::snapshot::stack::Stack;
 use crate::snapshot::start::GpuUse;
 use crate::snapshot::{self, Basis, How, Rank, Role};
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Process {
     pub pid: u32,
     pub ppid: u32,
@@ -33,7 +33,8 @@ pub struct Process {
     pub loads: Vec<Load>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CuInit {
     /// The index in `loads` of the copy that it ran in.
     pub load: usize,
@@ -41,7 +42,8 @@ pub struct CuInit {
     pub after: usize,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Load {
     pub requested: String,
     pub how: How,

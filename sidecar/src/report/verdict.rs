@@ -1,7 +1,6 @@
 //! The verdict. A finding sets it; with none, `ok` has to be earned.
 
 use nix::sys::signal::Signal;
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::libraries::classify;
@@ -11,7 +10,8 @@ use crate::snapshot::start::GpuUse;
 use crate::snapshot::{Command, Ending, Process, Role, Snapshot};
 use crate::text::{base_name, count};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Ok,

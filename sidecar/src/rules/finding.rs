@@ -3,7 +3,6 @@
 use std::fmt;
 use std::panic::Location;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checks::Code;
@@ -11,7 +10,8 @@ use crate::catalogue::Vendor;
 use crate::snapshot::fix::Change;
 use crate::snapshot::{LoadId, ProcessId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing; nothing fails.
@@ -32,7 +32,8 @@ impl Severity {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Layer {
     Loader,

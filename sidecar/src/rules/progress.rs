@@ -1,6 +1,5 @@
 //! How far a debugger got, and whose fault it is that it got no further.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::checks::Code;
@@ -11,7 +10,8 @@ use crate::catalogue::stages::{self, Stage};
 use crate::catalogue::{Family, Vendor, amd, nvidia};
 use crate::snapshot::{AmdGpu, Load, Probe, Process, Snapshot, Transcript};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Blame {
     /// This machine cannot debug any program: its debugger, driver, devices or settings are at fault.

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Found, Process, Role, Snapshot};
 use crate::catalogue::amd::{self, Era};
 use crate::catalogue::{Family, Vendor, targets};
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Debugger {
     pub vendor: Vendor,
     /// What the user would type: a program, a wrapper script, or a dbgapi library.
@@ -35,7 +35,8 @@ pub struct Debugger {
     pub alternatives: Vec<Debugger>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Dbgapi {
     pub found: Found,
     pub era: Era,
@@ -45,7 +46,8 @@ pub struct Dbgapi {
     pub answer: Option<DbgapiAnswer>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DbgapiAnswer {
     pub version: String,
     /// Each target that it was asked about, and whether it has it.
@@ -142,7 +144,8 @@ impl Debugger {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     DanglingLink {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const NOT_RECORDED: &str = "the gpuwhy that made the recording did not record that";
@@ -11,7 +10,8 @@ pub const NOT_RECORDED: &str = "the gpuwhy that made the recording did not recor
 pub type Env = BTreeMap<String, String>;
 
 /// Something that was looked for on a machine.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Fact<T> {
     Known(T),

@@ -1,6 +1,5 @@
 //! Why a library does not load.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ConfEntry, Found, Via, is_default};
@@ -10,7 +9,8 @@ use crate::catalogue::{Family, Vendor};
 /// The model's answer to a request that nobody has made yet.
 pub type Lookup = Result<Found, Box<Failure>>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Failure {
     /// The name that failed: the request, or a library that it needs.
@@ -49,14 +49,16 @@ impl Failure {
 }
 
 /// The library that should have held a symbol or a version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Provider {
     pub found: Found,
     /// Who brought it in, when it was there before the request.
     pub loaded_earlier_by: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// No copy is in any place that was looked at.

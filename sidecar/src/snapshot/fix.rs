@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Env, LoadId, Process, ProcessId, Snapshot};
 use crate::text::{base_name, shell_word};
 
 /// One thing that the user can do.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     /// Takes entries out of a list such as `LD_LIBRARY_PATH` or `LD_PRELOAD`.
@@ -160,7 +160,8 @@ impl fmt::Display for Change {
 }
 
 /// A change that was tried on the models.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Trial {
     pub finding: FindingKey,
     pub change: Change,
@@ -169,7 +170,8 @@ pub struct Trial {
 }
 
 /// Finds a finding again when the same snapshot is judged later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FindingKey {
     pub code: String,
     pub process: Option<ProcessId>,
@@ -216,7 +218,8 @@ impl super::Load {
 }
 
 /// Additions to the program's environment under which the loader model gives every request what it got under `--fix`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Keep {
     /// Directories to put at the front of `LD_LIBRARY_PATH`.

@@ -2,7 +2,6 @@
 
 pub mod gpus;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Fact, Process, Setup};
@@ -10,7 +9,8 @@ use crate::catalogue::masks::{self, Reader, Step, Uuid, overrides};
 use crate::catalogue::platforms::Platform;
 use crate::catalogue::{Family, Vendor, amd, major_minor, targets};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Host {
     pub kernel_release: Fact<String>,
@@ -28,7 +28,8 @@ pub struct Host {
     pub nvidia: NvidiaHost,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Ptrace {
     pub yama_scope: Fact<u32>,
@@ -37,7 +38,8 @@ pub struct Ptrace {
     pub refused: Fact<bool>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeviceNode {
     pub path: String,
     pub mode: u32,
@@ -46,7 +48,8 @@ pub struct DeviceNode {
     pub access: Access,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     Granted,
@@ -56,7 +59,8 @@ pub enum Access {
     DeniedByPolicy,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct AmdHost {
     pub on_pci_bus: bool,
@@ -78,7 +82,8 @@ pub struct AmdHost {
     pub retries_faults: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct AmdGpu {
     pub node: u32,
@@ -89,7 +94,8 @@ pub struct AmdGpu {
     pub uuid: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct NvidiaHost {
     pub on_pci_bus: bool,
@@ -121,7 +127,8 @@ pub struct NvidiaHost {
 }
 
 /// NVSwitches, and the daemon that has to set them up before any GPU starts.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Fabric {
     pub switches: usize,

@@ -24,7 +24,6 @@ pub mod which;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::debugger::*;
@@ -39,7 +38,8 @@ pub use self::transcript::*;
 use crate::catalogue::Vendor;
 
 /// Who took a snapshot, and where.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Origin {
     pub host: String,
@@ -51,7 +51,8 @@ pub struct Origin {
 }
 
 /// What a bug report should say of a machine, and no rule reads.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Description {
     pub distribution: Option<String>,
@@ -62,7 +63,8 @@ pub struct Description {
     pub packages: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rank {
     pub number: u32,
     /// How many ranks the launcher started.
@@ -70,7 +72,8 @@ pub struct Rank {
 }
 
 /// The command that gathered a snapshot.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Command {
     /// Also `report` and `watch`, which read the same shim logs.
@@ -83,7 +86,8 @@ pub enum Command {
     Audit,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Snapshot {
     pub command: Command,

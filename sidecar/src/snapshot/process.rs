@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::stack::Stack;
@@ -14,7 +13,8 @@ use crate::catalogue::libraries::classify;
 use crate::catalogue::{Family, Vendor, launchers};
 use crate::text::base_name;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Process {
     pub pid: u32,
@@ -67,7 +67,8 @@ pub struct Process {
     pub live: Option<Live>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// What the user, or the debugger, started.
@@ -84,7 +85,8 @@ pub enum Role {
 }
 
 /// Where the list of loads comes from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     #[default]
@@ -97,7 +99,8 @@ pub enum Basis {
     Predicted,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// It may still be running.
@@ -122,7 +125,8 @@ impl Ending {
 }
 
 /// The innermost request that had not been seen to return when the log ended.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct OpenRequest {
     pub load: LoadId,
     /// The last library of that request whose constructors were seen to begin. Those of the library that was asked
@@ -131,7 +135,8 @@ pub struct OpenRequest {
 }
 
 /// What only a running process shows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Live {
     /// The pid and name of whoever traces it.
@@ -144,7 +149,8 @@ pub struct Live {
     pub hidden: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum How {
     #[default]
@@ -154,7 +160,8 @@ pub enum How {
     Dlmopen,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Load {
     pub requested: String,
@@ -425,7 +432,8 @@ impl IndexMut<ProcessId> for Vec<Process> {
 }
 
 /// A program that was started, is statically linked with musl, and so cannot open the GPU libraries that it names.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StaticProgram {
     pub path: String,
     pub names: Vec<String>,

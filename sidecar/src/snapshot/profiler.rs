@@ -1,6 +1,5 @@
 //! The profilers of a run.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Env, How, Load, LoadId, Mapping, Process};
@@ -9,7 +8,8 @@ use crate::catalogue::families::stem;
 use crate::catalogue::profilers::{self, Profiler};
 
 /// One tool, and what its command line asks of it.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Profiling {
     pub profiler: Profiler,
     /// Its own program or, where that was not traced, its library.
@@ -30,7 +30,8 @@ pub struct Profiling {
 }
 
 /// An option that can leave the profile empty.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LimitingOption {
     /// With its value.
     pub option: String,
@@ -42,7 +43,8 @@ pub struct LimitingOption {
     pub is_unmet: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct KernelFilter {
     pub option: String,
     pub name: String,
@@ -51,7 +53,8 @@ pub struct KernelFilter {
 }
 
 /// A program that was started without the shim, and so without any other preload.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Untraced {
     pub path: String,
     /// Otherwise it ignores preloads, being static or set-uid.

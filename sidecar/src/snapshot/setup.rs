@@ -1,13 +1,13 @@
 //! What one program gets from one vendor. `doctor` fills it in for a program that would start now.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::start::Answer;
 use super::{Env, Fact, File, Found, LoadId, Lookup, ProcessId};
 use crate::catalogue::Vendor;
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Setup {
     pub vendor: Vendor,
     pub process: Option<ProcessId>,
@@ -39,7 +39,8 @@ pub struct Setup {
 }
 
 /// A file that cuda-gdb takes for the CUDA driver, because it defines the driver's debugger symbol and came first.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shadow {
     pub path: String,
     /// `None` for the program's own file.
@@ -68,7 +69,8 @@ impl Setup {
 }
 
 /// A directory that something is going to write to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Directory {
     pub path: String,
@@ -79,7 +81,8 @@ pub struct Directory {
 }
 
 /// One library that a variable tells the runtime to load.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Injection {
     pub variable: String,
     pub name: String,

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::Vendor;
 
 /// Those that a program loaded or, for `doctor`, those of the active Python or conda environment.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Software {
     pub frameworks: Vec<FrameworkBuild>,
@@ -16,7 +16,8 @@ pub struct Software {
 }
 
 /// One install of a framework.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FrameworkBuild {
     pub name: String,
     /// The real path of its core library.
@@ -28,7 +29,8 @@ pub struct FrameworkBuild {
 }
 
 /// A GPU library, or a framework's core, that pip installed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WheelFile {
     pub path: String,
     /// The wheel whose copy is on disk, where the file's size tells.
@@ -39,7 +41,8 @@ pub struct WheelFile {
     pub pins: Vec<(Wheel, Wheel)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Wheel {
     /// In lower case, with hyphens.
     pub name: String,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Env, LoadId, NOT_RECORDED, Process, ProcessId, Snapshot};
@@ -12,7 +11,8 @@ use crate::catalogue::Vendor;
 pub const UNDER_OTHER_ROOT: &str = "the devices under --root are not those that the program met";
 
 /// One `cuInit` or `hsa_init` that started a runtime. One that failed and was tried again counts once.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RuntimeStart {
     pub vendor: Vendor,
     /// The load that mapped the copy.
@@ -28,7 +28,8 @@ pub struct RuntimeStart {
     pub is_after_fork: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum StartResult {
     Held,
@@ -38,7 +39,8 @@ pub enum StartResult {
 }
 
 /// What else bears on the starts in one process.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Circumstances {
     /// Why the signs of a start's result mean nothing here.
@@ -65,7 +67,8 @@ pub struct Circumstances {
 }
 
 /// What a runtime did in a child of gpuwhy that only loaded and started it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Started {
@@ -82,7 +85,8 @@ pub enum Answer {
 }
 
 /// How far a process got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum GpuUse {
     /// It loaded no runtime.

@@ -1,6 +1,5 @@
 //! What a debugger, a profiler or a program said.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ProcessId;
@@ -9,7 +8,8 @@ use crate::catalogue::libraries::classify;
 use crate::catalogue::messages::line::Tone;
 
 /// Where a transcript's text came from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     /// A file that was given to `log`, or the debugger under `probe`.
@@ -22,7 +22,8 @@ pub enum Source {
 }
 
 /// The known messages in one log.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Transcript {
     pub name: String,
@@ -35,7 +36,8 @@ pub struct Transcript {
     pub sessions: Vec<Vec<Sighting>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Sighting {
     /// The `id` of a known message.
     pub message: String,
@@ -119,7 +121,8 @@ impl Transcript {
 }
 
 /// One run of a real debugger. What it said is the snapshot's first transcript.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Probe {
     pub vendor: Vendor,
     /// The debugger's path. With none installed, the program ran alone.
@@ -139,7 +142,8 @@ pub struct Probe {
 }
 
 /// What became of the breakpoint of `--kernel`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct KernelSearch {
     pub name: String,
     pub breakpoint: Breakpoint,
@@ -150,7 +154,8 @@ pub struct KernelSearch {
 }
 
 /// The best of a breakpoint's locations. The last two are in a kernel: resolved by rocgdb, or hit under cuda-gdb.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Breakpoint {
     Pending,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::start::{RuntimeStart, StartResult};
@@ -10,7 +9,8 @@ use super::{Command, Load, LoadId, NOT_RECORDED, Process, Sighting, Snapshot};
 use crate::catalogue::Vendor;
 
 /// All that release 1 knew of a start: the first request that the CUDA driver made, which it does inside `cuInit`.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DriverStart {
     copy: LoadId,
     after: LoadId,

@@ -31,7 +31,7 @@ pub struct Starts(VecDeque<Log>);
 impl Starts {
     pub fn add(&mut self, log: &Log) {
         let start = Start { env: Default::default(), ..log.start.clone() };
-        self.0.push_back(Log { start, events: Vec::new(), damaged_lines: 0 });
+        self.0.push_back(Log::new(start, Vec::new()));
     }
 
     pub fn forget_oldest(&mut self) {
@@ -68,15 +68,24 @@ pub fn life(log: &Log, started: &Started) -> Life {
 
 /// The positions of the `exec` events from `first` on whose programs have no log yet.
 pub fn unanswered(log: &Log, first: usize, started: &Started) -> Vec<usize> {
-    let is_open = |index: &usize| matches!(&log.events[*index], Event::Exec(exec) if !started.has(exec, log));
-    (first..log.events.len()).filter(is_open).collect()
+    let mut positions = Vec::new();
+    for event in &log.events {
+        if let Event::Exec(exec) = event
+            && exec.position >= first
+            && !started.has(exec, log)
+        {
+            positions.push(exec.position);
+        }
+    }
+    positions
 }
 
 /// Takes out every `exec` event but those at `positions`, which are sorted, and the endings of those programs.
 pub fn keep_execs(log: &mut Log, positions: &[usize]) {
     let mut children = HashSet::new();
-    for index in (0..log.events.len()).filter(|index| positions.binary_search(index).is_err()) {
-        log.events[index] = match &log.events[index] {
+    for event in &mut log.events {
+        *event = match &*event {
+            Event::Exec(exec) if positions.binary_search(&exec.position).is_ok() => continue,
             Event::Exec(exec) if exec.replaces(log.start.pid) => Event::Exit,
             Event::Exec(exec) => {
                 children.extend(Some(exec.pid).filter(|pid| *pid != log.start.pid));

@@ -19,8 +19,9 @@ use crate::gather::trace::replay::{Cursor, Replay};
 use crate::snapshot::Ending;
 use crate::text;
 
-/// A shorter log is cheap to read again, so nothing of it is kept in memory.
-pub const FEWEST_EVENTS: usize = 256;
+/// A shorter log is cheap to read again, so nothing of it is kept in memory. Its events are no measure of that, as
+/// cycles that repeat are read and then only counted.
+pub const FEWEST_BYTES: u64 = 32 << 10;
 const PAUSE_PER_EVENT: Duration = Duration::from_micros(200);
 
 pub struct LongLog {
@@ -49,7 +50,7 @@ impl LongLog {
             is_local: trace::is_local(&log),
             cursor,
             replay: Replay::of(root, &log),
-            events: log.events.len(),
+            events: log.events_read,
             loads: 0,
             gpu_requests: HashSet::new(),
             has_started_driver: false,
@@ -62,7 +63,7 @@ impl LongLog {
     pub fn can_wait(&mut self) -> Option<Instant> {
         let news = read_on(&self.path, &mut self.cursor)?;
         self.replay.feed(&news.events);
-        self.events += news.events.len();
+        self.events += news.events_read;
         self.may_hold_news |= news.events.iter().any(|event| matches!(event, Event::Exec(_)));
         let has_signs = news.events.iter().any(|event| matches!(event, Event::Sign(_)));
         if self.has_gpu_news() || has_signs || self.has_ended() {

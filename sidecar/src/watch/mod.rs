@@ -215,7 +215,7 @@ impl<'a> Watcher<'a> {
         }
         if look.progress.done_at != Some(size) {
             self.settle(look, machine, started, &mut log, life)?;
-            self.pace(look, machine, &log, life);
+            self.pace(look, machine, size, life);
             if life != Life::Over || look.holds.waiting() > 0 {
                 return Ok(());
             }
@@ -232,8 +232,8 @@ impl<'a> Watcher<'a> {
     }
 
     /// Sets a log that has just been judged apart, if it is long and will grow further.
-    fn pace(&mut self, look: &Look, machine: &Machine, log: &Log, life: Life) {
-        if life == Life::Over || self.stopped.is_some() || log.events.len() < long_log::FEWEST_EVENTS {
+    fn pace(&mut self, look: &Look, machine: &Machine, size: u64, life: Life) {
+        if life == Life::Over || self.stopped.is_some() || size < long_log::FEWEST_BYTES {
             self.long_logs.remove(look.name);
         } else if let Some(known) = self.long_logs.get_mut(look.name) {
             known.was_judged(look.holds.waiting() > 0);
@@ -253,10 +253,10 @@ impl<'a> Watcher<'a> {
     ) -> Result<()> {
         // A program that was just started may yet turn up with a log of its own.
         let execs = growing_log::unanswered(log, look.progress.settled, started).into_iter();
-        let (overdue, awaited): (Vec<_>, Vec<_>) = execs.partition(|index| look.holds.has_lasted(*index as u64));
+        let (overdue, awaited): (Vec<_>, Vec<_>) = execs.partition(|position| look.holds.has_lasted(*position as u64));
         growing_log::keep_execs(log, &overdue);
         self.judge(look, machine, log, life)?;
-        let settled = awaited.first().copied().unwrap_or(log.events.len());
+        let settled = awaited.first().copied().unwrap_or(log.events_read);
         if look.holds.waiting() == awaited.len() && settled != look.progress.settled {
             self.summary.programs += usize::from(look.progress.settled == 0);
             self.marks.add(look.name, &Mark::Settled(settled));
@@ -268,7 +268,7 @@ impl<'a> Watcher<'a> {
         let (mut snapshot, its_machine) = growing_log::snapshot(machine, log);
         let unseen: Vec<_> = snapshot.programs().filter_map(Process::why_files_are_unseen).collect();
         // A container's files go away with its process. What was judged in time is not judged again without them.
-        let mut unsettled = log.events.iter().skip(look.progress.settled);
+        let mut unsettled = log.events.iter().rev().take(log.events_read.saturating_sub(look.progress.settled));
         if !unseen.is_empty() && !unsettled.any(|event| matches!(event, Event::Ready | Event::Request(_))) {
             return Ok(());
         }

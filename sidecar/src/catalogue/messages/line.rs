@@ -1,6 +1,5 @@
 //! What the rest of a message's line says: which library or value, who speaks, and how gravely.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::targets;
@@ -14,7 +13,8 @@ pub struct Line<'a> {
 }
 
 /// How a program presents a failure. Many try several libraries, and report each miss in passing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
     /// The line may only speak of the failure.

@@ -11,14 +11,16 @@ pub const GPU_MARKS: Texts = &[
     "cuI", "cuD", "cuM", "cuC", "cuL", "cuB", "cuS", "cuF", "CUB", "CUF", "CUP", "CUS", "NVI", "NVM", "NVR", "NCC",
     "==E", "==W", ":1:", ":0:", "sm_", "gdb", "AMD", "amd", "MIO", "RCC", "CUE", "lld", "OPTIX", "OptiX",
     "rocm", "rocB", "rocb", "rocp", "nvid", "Nvid", "nvml", "nvrtc", "NvRm", "nvcc", "NVVM", "nccl", "miop",
-    "compute_", "libdevice", "bitcode",
+    "compute_", "libdevice", "bitcode", "cublas", "cufft", "cupti", "curand", "cusolver", "cusparse", "nvjit", "nvvm",
+    "optix", "rocfft", "rocsparse", "rccl", "rsmi", "cuew",
 ];
 
 /// What else a traced program's output is searched for: the words of the few messages that have no GPU mark.
 #[rustfmt::skip]
 pub const OTHER_MARKS: Texts = &[
-    "kernel", "invalid dev", "illegal ", "launch", "device-side", "Traceback", "========= E", "/dev/dri", 
+    "kernel", "invalid dev", "illegal ", "launch", "device-side", "Traceback", "========= E", "/dev/dri",
     "RESOURCE_EX", "CommandLine", "torchvision:", "an engine", "==PROF", "device type", "DNN lib", "OutOfMemory",
+    "cache blocks", "Execution",
 ];
 
 /// What a message is about.
@@ -71,7 +73,7 @@ pub const TROUBLE_WORDS: &[(Trouble, Texts)] = &[
     (Trouble::Denied, &["denied", "insufficient permissions", "eacces", "eperm"]),
     (Trouble::Unsupported, &["unsupported", "incompatible", "ignoring", "invalid", "unknown", "only supported on"]),
     (Trouble::NotBuilt, &["compiled without", "built without", "cpu-only", "not enabled in this build"]),
-    (Trouble::Mismatch, &["mismatch", "mismatches", "incompatibility", "incompatible"]),
+    (Trouble::Mismatch, &["mismatch", "mismatches", "incompatibility", "incompatible", "inconsistent"]),
     (Trouble::TooOld, &["too old", "outdated", "insufficient"]),
     (Trouble::OutOfMemory, &["out of memory"]),
     (Trouble::FallsBack, &[
@@ -87,7 +89,7 @@ pub const NEGATED_WORDS: &[(Trouble, Texts)] = &[
         "find", "finding", "found", "locate", "detect", "detected", "discovered", "available", "installed", "exist",
         "present", "visible", "access", "functional",
     ]),
-    (Trouble::NotLoaded, &["load", "loaded", "loading", "open", "opening", "dlopen", "preload"]),
+    (Trouble::NotLoaded, &["load", "loaded", "loading", "open", "opening", "dlopen", "preload", "invoke"]),
     (Trouble::Denied, &["permitted", "allowed"]),
     (Trouble::Unsupported, &["supported", "support", "compatible", "defined", "recognized"]),
     (Trouble::NotBuilt, &["compiled", "built", "linked"]),
@@ -126,8 +128,8 @@ pub const API_FAMILIES: &[ApiFamily] = &[
     library("cublas", Nvidia, Some(Api::Cublas)), library("cudnn", Nvidia, Some(Api::Cudnn)),
     library("nvml", Nvidia, Some(Api::Nvml)), library("nccl", Nvidia, Some(Api::Nccl)),
     library("nvrtc", Nvidia, Some(Api::Nvrtc)), library("cufft", Nvidia, None), library("curand", Nvidia, None),
-    library("cusolver", Nvidia, None), library("cusparse", Nvidia, None), library("cupti", Nvidia, None),
-    library("nvjitlink", Nvidia, None), library("nvvm", Nvidia, None), library("optix", Nvidia, None),
+    library("cusolver", Nvidia, None), library("cusparse", Nvidia, None), library("optix", Nvidia, None),
+    library("cupti", Nvidia, Some(Api::Cupti)), library("nvjitlink", Nvidia, None), library("nvvm", Nvidia, None),
     stack("cudart", Nvidia, Some(Api::Cuda)), stack("cuda", Nvidia, Some(Api::Cuda)), stack("cuew", Nvidia, None),
     stack("nvidia", Nvidia, None), library("cu", Nvidia, Some(Api::Cuda)),
 

@@ -22,6 +22,7 @@ pub const SOURCE_NAMED: &str = "source-named";
 pub const SOURCE_READ: &str = "source-read";
 pub const KERNEL_PROFILED: &str = "kernel-profiled";
 pub const NO_KERNELS_PROFILED: &str = "no-kernels";
+pub const OWN_BACKTRACE: &str = "own-backtrace";
 pub const TRACEBACK: &str = "traceback";
 pub const SETTING: &str = "setting";
 pub const ON_WSL: &str = "on-wsl";
@@ -73,6 +74,13 @@ pub const SIGNS: &[Message] = &[
         .harmless("TensorFlow and JAX say this on healthy machines too"),
     any("other-back-end", &["Unable to initialize backend 'tpu'", "has no attribute 'GpuAllocatorConfig'"])
         .harmless("JAX tries every back end"),
+    any("other-platform", &["ROCm platform is not available because", "CUDA platform is not available because"])
+        .harmless("vLLM tries every platform, and says so when none is left"),
+    any("slower-way", &[
+        "Attempting to use hipBLASLt on an unsupported", "not built with CUDA kernel binaries compatible",
+        "Ignoring visible gpu device…with core count",
+    ])
+        .harmless("the framework goes on, with other kernels or its other GPUs"),
     any("builds-with-no-gpu", &[
         "No CUDA runtime is found, using CUDA_HOME", "No ROCm runtime is found, using ROCM_HOME",
     ])
@@ -134,6 +142,7 @@ pub const SIGNS: &[Message] = &[
 #[rustfmt::skip]
 pub const FACTS: &[Message] = &[
     any(TRACEBACK, &["Traceback (most recent call last)"]),
+    any(OWN_BACKTRACE, &["GGML_ASSERT", "ggml-cuda.cu:#: "]),
     any(SETTING, &["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"])
         .reading(|line| line.setting()),
     any(ON_WSL, &["microsoft-standard", "/mnt/c/", "/usr/lib/wsl", "on WSL2", "in WSL2", "under WSL", "/dev/dxg"]),
@@ -161,6 +170,8 @@ pub const STATUS_WORDS: &[Message] = &[
     any(STATUS.id, &["No CUDA GPUs are available"]).reading(|_| Some("CUDA_ERROR_NO_DEVICE".to_owned())),
     any(STATUS.id, &["No HIP GPUs are available", "Could not initialize Tensile host: No devices found"])
         .reading(|_| Some("hipErrorNoDevice".to_owned())),
+    any(STATUS.id, &["all CUDA-capable devices are busy"])
+        .reading(|_| Some("CUDA_ERROR_DEVICE_UNAVAILABLE".to_owned())),
     any(STATUS.id, &["CUDA driver initialization failed"]).reading(|_| Some("CUDA_ERROR_NOT_INITIALIZED".to_owned())),
     any(STATUS.id, &["CUDA unknown error - this may be due"]).reading(|_| Some("CUDA_ERROR_UNKNOWN".to_owned())),
     any(STATUS.id, &["hsa api call failure at…Call returned 4104"])

@@ -23,6 +23,7 @@ pub enum Api {
     /// RCCL uses the same statuses.
     Nccl,
     Nvrtc,
+    Cupti,
 }
 
 pub struct Status {
@@ -41,6 +42,10 @@ pub struct Status {
 
 const READ_NVIDIA_LOG: &str = "see whether nvidia-smi works, and what `dmesg | grep NVRM` says";
 const READ_AMD_LOG: &str = "see whether rocminfo lists the GPU, and what `dmesg | grep -E 'amdgpu|kfd'` says";
+pub const ALLOW_COUNTERS: &str = "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0, or profile with \
+    CAP_SYS_ADMIN: as root, or in a container with --cap-add SYS_ADMIN";
+pub const ONE_PROFILER: &str = "use one profiler at a time: under nsys, ncu or compute-sanitizer, switch off the \
+    program's own, such as torch.profiler";
 
 const fn row(api: Api, number: u32, names: &'static [&'static str], text: &'static str) -> Status {
     let meaning = if text.is_empty() { names[0] } else { text };

@@ -1,13 +1,13 @@
 //! Every status of the CUDA driver, cudart, HIP and HSA, and the common ones of the libraries above them.
 //!
 //! Sources: the headers, and what the libraries' own `GetErrorString` calls return, of driver 590, cudart 13.5, HIP and
-//! ROCr 6.3, cuBLAS and NVRTC 12.9, cuDNN 9 and NCCL 2.
+//! ROCr 6.3, cuBLAS, CUPTI and NVRTC 12.9, cuDNN 9 and NCCL 2.
 
-use super::Api::{Cublas, Cuda, Cudnn, Hip, Hsa, Nccl, Nvml, Nvrtc};
-use super::{READ_AMD_LOG, READ_NVIDIA_LOG, Status, row};
+use super::Api::{Cublas, Cuda, Cudnn, Cupti, Hip, Hsa, Nccl, Nvml, Nvrtc};
+use super::{ALLOW_COUNTERS, ONE_PROFILER, READ_AMD_LOG, READ_NVIDIA_LOG, Status, row};
 use crate::rules::Code::{
     CodeTooNew, CodeWrongArch, DeviceAccessDenied, DeviceBusy, DeviceMissing, DriverMismatch, LoadFailed,
-    MixedInstalls, RuntimeStartFailed, StubLoaded,
+    MixedInstalls, ProfilerConflict, ProfilerDenied, RuntimeStartFailed, StubLoaded,
 };
 
 #[rustfmt::skip]
@@ -530,4 +530,11 @@ pub static STATUSES: &[Status] = &[
         .means("NVRTC's builtins did not load", "keep libnvrtc-builtins beside libnvrtc, of the same release")
         .shows(LoadFailed),
     row(Nvrtc, 11, &["NVRTC_ERROR_INTERNAL_ERROR"], ""),
+
+    row(Cupti, 35, &["CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"], "")
+        .means("the driver keeps the GPU's performance counters for administrators", ALLOW_COUNTERS)
+        .shows(ProfilerDenied),
+    row(Cupti, 39, &["CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"], "")
+        .means("two profilers are in one process, and CUPTI takes only one subscriber", ONE_PROFILER)
+        .shows(ProfilerConflict),
 ];

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use rayon::prelude::*;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -10,6 +9,7 @@ use super::tar;
 use super::{Error, Member, MemberKind, Unpacking};
 use crate::formats::compression::Unpacked;
 use crate::formats::source::Source;
+use crate::parallel;
 use crate::text;
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
@@ -33,7 +33,7 @@ pub fn read<T: Send>(source: &(dyn Source + Sync), unpacking: &Unpacking<T>) -> 
     }
     let is_conda = archive.index_for_name("metadata.json").is_some();
     let read_one = |index| members_of(&mut archive.clone(), index, is_conda, unpacking);
-    let members: Result<Vec<_>, _> = (0..archive.len()).into_par_iter().with_max_len(1).map(read_one).collect();
+    let members: Result<Vec<_>, _> = parallel::map(0..archive.len(), read_one).into_iter().collect();
     Ok(members?.into_iter().flatten().collect())
 }
 

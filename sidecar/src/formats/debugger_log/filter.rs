@@ -19,7 +19,7 @@ static TROUBLES: LazyLock<Vec<AhoCorasick>> = LazyLock::new(|| {
     // Without its first letter, a word is found also at the start of a sentence.
     let words = TROUBLE_WORDS.iter().flat_map(|(_, words)| *words).chain(NEGATIONS).chain(START_CALLS);
     marks.extend(words.filter(|word| word.len() > 4).map(|word| &word[1..]));
-    marks.sort_unstable_by_key(|mark| (mark.len(), *mark));
+    marks.sort_by_key(|mark| (mark.len(), *mark));
     marks.dedup();
     searchers(&marks)
 });
@@ -32,7 +32,12 @@ fn searchers(marks: &[&str]) -> Vec<AhoCorasick> {
 }
 
 fn positions(searchers: &[AhoCorasick], text: &[u8]) -> Vec<usize> {
-    let mut found: Vec<_> = searchers.iter().flat_map(|it| it.find_iter(text)).map(|it| it.start()).collect();
+    let mut found = Vec::new();
+    for searcher in searchers {
+        for mark in searcher.find_iter(text) {
+            found.push(mark.start());
+        }
+    }
     found.sort();
     found
 }
@@ -61,8 +66,10 @@ impl Marks {
 }
 
 fn next(positions: &[usize], passed: &mut usize, from: usize) -> Option<usize> {
-    *passed += positions[*passed..].iter().take_while(|at| **at < from).count();
-    positions.get(*passed).copied()
+    while *positions.get(*passed)? < from {
+        *passed += 1;
+    }
+    Some(positions[*passed])
 }
 
 /// Lines whose parts said nothing. A long log is a few lines over and over, with other numbers.

@@ -108,7 +108,8 @@ impl<'a> Sentence<'a> {
             // As in `the "cuda" shared library`.
             let bare = if next == "shared" { classify(&format!("lib{}", word.text)).library() } else { None };
             // Every title of one word has a capital inside, and the look-up is slow.
-            let title = if word.text[1..] == word.lower[1..] { None } else { titled(word.text) };
+            let may_be_title = word.text[1..] != word.lower[1..] && !["device", "devices"].contains(&next);
+            let title = if may_be_title { titled(word.text) } else { None };
             if let Some(library) = bare.or(title) {
                 add(Part::Library, library.stem, Some(library.vendor), true);
             }
@@ -123,6 +124,16 @@ impl<'a> Sentence<'a> {
                 _ if family.is_some() => add(Part::Stack, word.text, family.map(|it| it.vendor), true),
                 _ => {}
             }
+        }
+        // Of "supported: [gfx1030 gfx1100], found: gfx1150", the GPU is the one that is in no list.
+        let is_target = |at: usize| named.iter().any(|it| it.part == Part::Target && it.at == at);
+        let is_listed = |it: &&Named| {
+            let follows_bracket = self.line[..self.words[it.at].start].trim_end_matches('\'').ends_with('[');
+            it.part == Part::Target && (follows_bracket || is_target(it.at + 1) || is_target(it.at.wrapping_sub(1)))
+        };
+        let listed: Vec<_> = named.iter().filter(is_listed).map(|it| it.at).collect();
+        if named.iter().filter(|it| it.part == Part::Target).count() > listed.len() {
+            named.retain(|it| !listed.contains(&it.at));
         }
         named
     }
@@ -142,13 +153,22 @@ impl<'a> Sentence<'a> {
             let Some((trouble, _)) = NEGATED_WORDS.iter().find(|(_, verbs)| verbs.contains(&word.lower)) else {
                 continue;
             };
-            if self.words.get(at + 1).is_some_and(|next| ["failed", "failure", "error"].contains(&next.lower)) {
-                troubles.push((*trouble, at..at + 2));
+            if let Some(failure) = self.failure_after(at) {
+                troubles.push((*trouble, at..failure + 1));
             } else if let Some(negation) = self.negation_before(at) {
                 troubles.push((*trouble, negation..at + 1));
             }
         }
         troubles
+    }
+
+    /// "initialization failed", or "initializing the HSA runtime failed".
+    fn failure_after(&self, verb: usize) -> Option<usize> {
+        let mut at = verb + 1;
+        if self.words[verb].lower.ends_with("ing") {
+            at += self.words[at..].iter().take(4).take_while(|word| is_filler(word) && !word.ends_phrase).count();
+        }
+        ["failed", "failure", "error"].contains(&self.words.get(at)?.lower).then_some(at)
     }
 
     /// "could not be found", or "no compatible GPU was found", which reaches further.
@@ -265,7 +285,9 @@ impl<'a> Sentence<'a> {
         const UNITS: [&str; 9] = ["s", "ms", "us", "ns", "times", "calls", "devices", "gpus", "bytes"];
         for (api, at) in self.apis(named) {
             let mut from = self.words[at].end();
-            let arguments = self.line[from..].strip_prefix('(').or(self.line[from..].strip_prefix(" (0"));
+            // A call through a pointer is `(*name)(arguments)`.
+            let after_name = self.line[from..].strip_prefix(')').unwrap_or(&self.line[from..]);
+            let arguments = after_name.strip_prefix('(').or(after_name.strip_prefix(" (0"));
             if let Some((_, rest)) = arguments.and_then(|inside| inside.split_once(')')) {
                 from = self.line.len() - rest.len();
             }
@@ -277,8 +299,9 @@ impl<'a> Sentence<'a> {
             }
             let following: Vec<_> = self.words[at..].iter().filter(|word| word.start >= from).take(9).collect();
             let links = following.iter().take_while(|word| LINKS.contains(&word.lower)).count();
-            let says_failure =
-                following[..links].iter().any(|it| it.lower.starts_with("err") || it.lower.starts_with("fail"));
+            let is_after_failed_start = self.lower[..self.words[at].start].ends_with("failed to initialize ");
+            let says_failure = is_after_failed_start && rest.starts_with(": ")
+                || following[..links].iter().any(|it| it.lower.starts_with("err") || it.lower.starts_with("fail"));
             let is_call = family_of_call(self.words[at].text).is_some();
             let is_start = START_CALLS.contains(&self.words[at].text);
             let Some(number) = following.get(links) else { continue };
@@ -336,15 +359,18 @@ impl<'a> Sentence<'a> {
         let is_after = named.at >= words.end;
         let between = if is_after { words.end..named.at } else { (named.at + 1).min(words.start)..words.start };
         let between = &self.words[between];
-        let is_filler = |word: &Word| {
-            FILLERS.contains(&word.lower) || family_called(word).is_some() || word.text.starts_with(char::is_numeric)
-        };
+        let says_no_other_thing = self.words[words.start].lower == "no" && words.len() > 2;
+        let is_after_preposition = between.first().is_some_and(|word| ["to", "for", "with"].contains(&word.lower));
         match named.part {
             _ if trouble == Trouble::FallsBack => true,
             // "no CUDA device found", but neither "no CUDA errors found" nor "cuda: no file found".
             _ if named.is_prose && self.words[words.start].lower == "no" => {
                 words.contains(&named.at) && self.words[named.at..words.end - 1].iter().skip(1).all(is_filler)
             }
+            // In "no debugging symbols found in libcuda.so", the library is there.
+            Part::Library | Part::Tool if is_after && says_no_other_thing => false,
+            // In "the order is not visible to CUDA", so is CUDA.
+            _ if named.is_prose && trouble == Trouble::Missing && is_after && is_after_preposition => false,
             _ if trouble == Trouble::NotBuilt => between.len() <= 5,
             // Its line is about little else.
             Part::Target | Part::DeviceNode => between.len() <= 20,
@@ -375,6 +401,10 @@ impl<'a> Sentence<'a> {
             }
         }
     }
+}
+
+fn is_filler(word: &Word) -> bool {
+    FILLERS.contains(&word.lower) || family_called(word).is_some() || word.text.starts_with(char::is_numeric)
 }
 
 /// A part that has a name of its own.

@@ -1,11 +1,11 @@
 //! Finds which of many messages begins where.
 //!
-//! One pass keeps the last six characters, without blanks and case, and looks them up in a bit table of how the
+//! One pass hashes the last six characters, without blanks and case, and looks that up in a bit table of how the
 //! texts begin. That costs the same for any number of texts, and sees through wrapped lines, which a search for
 //! fixed strings would not. Only at a hit are the texts themselves compared.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Found;
@@ -14,26 +14,27 @@ use crate::catalogue::messages::{Message, STATUS};
 use crate::catalogue::statuses::{STATUSES, Status};
 
 const KEY_LENGTH: usize = 6;
-const SLOTS: usize = 1 << 16;
+const BITS_PER_CHARACTER: usize = 3;
+const SLOTS: usize = 1 << (KEY_LENGTH * BITS_PER_CHARACTER);
 /// What a `…` may stand for.
 const LONGEST_GAP: usize = 300;
 
-/// Each byte as it goes into a key, or 0 for a blank or a quote mark.
-const FOLDED: [u8; 256] = {
-    let mut folded = [0; 256];
+/// What each byte adds to a key: the same for both cases of a letter, and 0 for a blank or a quote mark.
+const SCRAMBLED: [u32; 256] = {
+    let mut scrambled = [0; 256];
     let mut byte = 0u8;
     while byte < u8::MAX {
         byte += 1;
         if !byte.is_ascii_whitespace() && byte != b'>' {
-            folded[byte as usize] = byte.to_ascii_lowercase();
+            scrambled[byte as usize] = (byte.to_ascii_lowercase() as u32).wrapping_mul(0x9E37_79B9) >> 11;
         }
     }
-    folded
+    scrambled
 };
 
-/// The last characters of a text, in the top six bytes.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Key(u64);
+/// A rolling hash, whose slot depends only on the last [`KEY_LENGTH`] characters of a text.
+#[derive(Clone, Copy, Default)]
+struct Key(u32);
 
 impl Key {
     fn of_start(text: &str) -> Self {
@@ -42,17 +43,17 @@ impl Key {
 
     /// It has no branch, as blanks come too irregularly to be predicted.
     fn then(self, byte: u8) -> Self {
-        let folded = FOLDED[usize::from(byte)];
-        Self(self.0 << (u32::from(folded != 0) * 8) | u64::from(folded) << 16)
+        let added = SCRAMBLED[usize::from(byte)];
+        Self(std::hint::select_unpredictable(added == 0, self.0, (self.0 << BITS_PER_CHARACTER).wrapping_add(added)))
     }
 
     fn slot(self) -> usize {
-        (self.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+        self.0 as usize % SLOTS
     }
 }
 
 fn is_kept(byte: u8) -> bool {
-    FOLDED[usize::from(byte)] != 0
+    SCRAMBLED[usize::from(byte)] != 0
 }
 
 struct Pattern {
@@ -68,16 +69,16 @@ struct Pattern {
 pub type StatusText = (&'static Status, Range<usize>);
 
 pub struct Patterns {
-    is_slot_used: Box<[bool; SLOTS]>,
+    used_slots: Box<[u64; SLOTS / 64]>,
     /// Of those that begin alike, the most particular comes first.
-    by_key: BTreeMap<Key, Vec<Pattern>>,
+    by_slot: HashMap<usize, Vec<Pattern>>,
     /// The messages that are known by their parts.
     pub(super) of_parts: Vec<&'static Message>,
 }
 
 impl Patterns {
     pub fn new(messages: impl IntoIterator<Item = &'static Message>) -> Self {
-        let mut table = Self { is_slot_used: Box::new([false; SLOTS]), by_key: BTreeMap::new(), of_parts: Vec::new() };
+        let mut table = Self { used_slots: Box::new([0; SLOTS / 64]), by_slot: HashMap::new(), of_parts: Vec::new() };
         let mut patterns = Vec::new();
         for message in messages {
             patterns.extend(message.texts.iter().map(|text| Pattern::new(message, text)));
@@ -88,9 +89,9 @@ impl Patterns {
         }
         patterns.sort_by_key(|it| Reverse((it.first_words.len(), it.later_words.len())));
         for pattern in patterns {
-            let key = Key::of_start(pattern.first_words);
-            table.is_slot_used[key.slot()] = true;
-            table.by_key.entry(key).or_default().push(pattern);
+            let slot = Key::of_start(pattern.first_words).slot();
+            table.used_slots[slot / 64] |= 1 << (slot % 64);
+            table.by_slot.entry(slot).or_default().push(pattern);
         }
         table
     }
@@ -125,24 +126,35 @@ impl Patterns {
         // A key that begins on the line may end on the next, after its indentation.
         let end = bytes.len().min(limit + 2 * KEY_LENGTH);
         let mut key = Key::default();
-        for (offset, byte) in bytes.get(from..end)?.iter().enumerate() {
-            key = key.then(*byte);
-            if self.is_slot_used[key.slot()]
-                && let Some(found) = self.ending_at(key, bytes, from + offset)
-            {
+        let mut rest = bytes.get(from..end)?;
+        while let Some(hit) = self.next_hit(key, rest) {
+            (key, rest) = hit;
+            if let Some(found) = self.ending_at(key, bytes, from..end - rest.len()) {
                 return (found.0 < limit).then_some(found);
             }
         }
         None
     }
 
-    #[cold]
-    fn ending_at(&self, key: Key, bytes: &[u8], end: usize) -> Option<(usize, &[Pattern])> {
-        if !is_kept(bytes[end]) {
+    /// The next key that has a used slot, and the bytes after it. Every byte of a log passes here.
+    #[inline(never)]
+    fn next_hit<'a>(&self, mut key: Key, mut bytes: &'a [u8]) -> Option<(Key, &'a [u8])> {
+        while let [byte, rest @ ..] = bytes {
+            (key, bytes) = (key.then(*byte), rest);
+            if self.used_slots[key.slot() / 64] & 1 << (key.slot() % 64) != 0 {
+                return Some((key, rest));
+            }
+        }
+        None
+    }
+
+    /// `key` is that of the `passed` bytes.
+    fn ending_at(&self, key: Key, bytes: &[u8], passed: Range<usize>) -> Option<(usize, &[Pattern])> {
+        if !is_kept(bytes[passed.end - 1]) {
             return None;
         }
-        let patterns = self.by_key.get(&key)?;
-        let start = (0..=end).rev().filter(|at| is_kept(bytes[*at])).nth(KEY_LENGTH - 1)?;
+        let patterns = self.by_slot.get(&key.slot())?;
+        let start = passed.rev().filter(|at| is_kept(bytes[*at])).nth(KEY_LENGTH - 1)?;
         let first = patterns.iter().position(|pattern| words_at(bytes, pattern.first_words, start).is_some())?;
         Some((start, &patterns[first..]))
     }

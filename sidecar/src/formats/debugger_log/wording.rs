@@ -61,7 +61,8 @@ fn ends_in_digit(text: &str) -> bool {
     text.ends_with(|c: char| c.is_ascii_digit())
 }
 
-/// `a.c:2:19: warning: …`, nvcc's `a.cu(2): warning`, the source that they show, and CMake's probes.
+/// `a.c:2:19: warning: …`, nvcc's `a.cu(2): warning`, the same as JSON, the source that they show, and CMake's probes
+/// and traces.
 fn is_diagnostic(line: &Line) -> bool {
     let start = format!("{}{}", line.before, line.words);
     for level in [": warning", ": note", ": error", ": remark"] {
@@ -77,7 +78,10 @@ fn is_diagnostic(line: &Line) -> bool {
     let margin = line.before.split_once(" | ").map(|(margin, _)| margin);
     let is_excerpt = margin.is_some_and(|margin| margin.trim().chars().all(|c| c.is_ascii_digit()));
     let is_probe = line.before.trim_start().starts_with("-- ");
-    is_excerpt || is_probe || line.after.contains(" [-W")
+    let is_trace =
+        [".cmake(", "CMakeLists.txt("].iter().any(|file| line.before.contains(file)) && line.before.contains("):  ");
+    let has_option = line.after.contains(" [-W") || line.before.contains(r#""-W"#) || line.after.contains(r#""-W"#);
+    is_excerpt || is_probe || is_trace || has_option
 }
 
 fn is_test(line: &Line) -> bool {
@@ -154,13 +158,17 @@ fn is_manual(line: &Line) -> bool {
     let after = line.after.trim_start_matches(is_in_name);
     let is_in_link = before.rsplit([' ', '"', '\t']).next().is_some_and(|word| word.contains("://"));
     let rest = after.trim_start_matches(['`', '"', '\'', '*', ' ']);
-    let is_defined = ["means ", "indicates ", "is returned ", "occurs when "].iter().any(|it| rest.starts_with(it));
+    const DEFINITIONS: [&str; 6] =
+        ["means ", "indicates ", "is returned", "will be returned", "being returned", "occurs when "];
+    let is_defined = DEFINITIONS.iter().any(|it| rest.starts_with(it));
+    // Sphinx's cross-references, and an example in a docstring.
+    let is_markup = before.ends_with("`~.") || before.ends_with(":`") || before.contains("\\n>>> ");
     let option = before.split_once(" --").and_then(|(_, rest)| rest.split_once("  "));
     let is_help = option.is_some_and(|(name, _)| name.starts_with(char::is_alphabetic) && name.split(' ').count() <= 3);
     let is_set_as_code = before.ends_with('`') && after.starts_with(['`', '\'']) && before.len() > 3;
     let is_reported = has_word(before, &["get", "got", "see", "getting", "failed", "fails", "returned", "gives"])
         || before.to_ascii_lowercase().contains("error:");
-    is_in_link || is_defined || is_help || before.ends_with("| `") || is_set_as_code && !is_reported
+    is_in_link || is_defined || is_markup || is_help || before.ends_with("| `") || is_set_as_code && !is_reported
 }
 
 /// A row of `git log --oneline`, or a subject or a changelog's entry by its first word.

@@ -5,6 +5,8 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use goblin::elf::dynamic::{
     DT_GNU_HASH, DT_HASH, DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_STRSZ, DT_STRTAB, DT_SYMTAB, DT_VERDEF,
@@ -19,6 +21,7 @@ use super::{Elf, HEADER_SIZE};
 use crate::formats::source::Source;
 
 const LARGEST: u64 = 24 << 20;
+const USES_WORTH_KEEPING: u32 = 64;
 /// A version's definition with its first name.
 const VERSION_DEFINITION: u64 = 28;
 const VERSION_NEED: u64 = 16;
@@ -28,13 +31,16 @@ pub struct LoaderTables {
     ranges: Vec<Range<u64>>,
     /// The bytes of the ranges, one after the other, in LZ4.
     packed: Box<[u8]>,
+    uses: AtomicU32,
+    /// For the few libraries that every other needs.
+    unpacked: OnceLock<Arc<Vec<u8>>>,
 }
 
 /// A file of which only some ranges are known. The rest reads as zeros.
 pub struct Expanded {
     file_size: u64,
     ranges: Vec<Range<u64>>,
-    bytes: Vec<u8>,
+    bytes: Arc<Vec<u8>>,
 }
 
 impl Elf<'_> {
@@ -50,7 +56,7 @@ impl Elf<'_> {
             bytes.extend(self.source.read(range.start, length).ok()?);
         }
         let packed = lz4_flex::compress_prepend_size(&bytes).as_slice().into();
-        Some(LoaderTables { file_size: self.source.size(), ranges, packed })
+        Some(LoaderTables { file_size: self.source.size(), ranges, packed, uses: 0.into(), unpacked: OnceLock::new() })
     }
 
     fn table_ranges(&self) -> Option<Vec<Range<u64>>> {
@@ -106,7 +112,13 @@ impl LoaderTables {
     }
 
     pub fn expand(&self) -> io::Result<Expanded> {
-        let bytes = lz4_flex::decompress_size_prepended(&self.packed).map_err(io::Error::other)?;
+        let bytes = match self.unpacked.get() {
+            Some(bytes) => Arc::clone(bytes),
+            None => Arc::new(lz4_flex::decompress_size_prepended(&self.packed).map_err(io::Error::other)?),
+        };
+        if self.uses.fetch_add(1, Relaxed) == USES_WORTH_KEEPING {
+            self.unpacked.get_or_init(|| Arc::clone(&bytes));
+        }
         Ok(Expanded { file_size: self.file_size, ranges: self.ranges.clone(), bytes })
     }
 }

@@ -113,10 +113,16 @@ impl<'a> Elf<'a> {
 
     /// Searches the loaded segments for `needle`; see [`source::scan`].
     pub fn scan<T>(&self, needle: &str, mut visit: impl FnMut(&[u8], &[u8]) -> Option<T>) -> Option<T> {
-        let mut ranges: Vec<_> = self.segments_of(PT_LOAD).take(8).collect();
-        // Strings are mostly read-only data, which old layouts put beside the code.
-        ranges.sort_by_key(|load| (load.is_executable(), load.is_write()));
-        ranges.iter().find_map(|load| source::scan(self.source, file_range(load), needle.as_bytes(), &mut visit))
+        self.ranges_to_scan()
+            .into_iter()
+            .find_map(|range| source::scan(self.source, range, needle.as_bytes(), &mut visit))
+    }
+
+    /// Strings are mostly read-only data, which old layouts put beside the code.
+    fn ranges_to_scan(&self) -> Vec<Range<u64>> {
+        let mut loads: Vec<_> = self.segments_of(PT_LOAD).take(8).collect();
+        loads.sort_by_key(|load| (load.is_executable(), load.is_write()));
+        loads.into_iter().map(file_range).collect()
     }
 
     pub fn holds(&self, text: &str) -> bool {

@@ -48,7 +48,7 @@ pub fn inspect(space: &AddressSpace, mut start: Start, gaps: &mut Vec<String>) -
     restore_requests(&mut load_list, &loaded);
     let deleted = loaded.iter().filter_map(|library| library.deleted.clone()).collect();
     load_list.process.live = Some(Live { armed: armed(space, &load_list, &loaded), deleted, ..Live::default() });
-    let log = Log { start, events: likely_events(&load_list, &loaded), damaged_lines: 0 };
+    let log = Log::new(start, likely_events(&load_list, &loaded));
     let (process, setups) = setup::finish(space.root, load_list);
     Inspected { process, setups, log }
 }

@@ -1,6 +1,8 @@
 //! Reads shim logs from files, as the shim wrote them or as users joined and compressed them.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::formats::compression::Codec;
 use crate::formats::shim_log::{self, CUT_SUFFIX, Event, Log};
@@ -8,6 +10,7 @@ use crate::fs::disk;
 use crate::fs::root::Root;
 use crate::gather::system::own_process;
 use crate::loader::Files;
+use crate::parallel;
 use crate::text::{self, join};
 
 fn open(path: &str) -> Result<Box<dyn BufRead>, shim_log::Error> {
@@ -20,11 +23,7 @@ fn open(path: &str) -> Result<Box<dyn BufRead>, shim_log::Error> {
 
 /// Whether the shim has said, by a file beside the log, that it could not write all of it.
 pub fn is_marked_cut(path: &str) -> bool {
-    shim_log::as_written(path).is_some_and(|log| Root::this_machine().exists(&marker_of(log)))
-}
-
-fn marker_of(log: &str) -> String {
-    join(&own_process::cwd(), &format!("{log}{CUT_SUFFIX}"))
+    shim_log::as_written(path).is_some_and(|log| text::to_path(&format!("{log}{CUT_SUFFIX}")).exists())
 }
 
 /// Reads a file that holds one log.
@@ -43,52 +42,50 @@ pub fn log_paths(dir: &str) -> Vec<String> {
 
 /// The logs that can be read, oldest first, and a sentence on each that cannot.
 pub fn read_logs(paths: &[String]) -> (Vec<Log>, Vec<String>) {
-    let mut collection = Collection::default();
-    for path in paths {
-        collection.add_file(path);
-    }
-    collection.finish()
+    read_each(paths, usize::MAX, &read_file)
 }
 
-#[derive(Default)]
-pub struct Collection {
-    logs: Vec<Log>,
-    lost: Vec<String>,
-    pub events: usize,
-    /// Logs by the names that the shim gave them: those that were tried, and those that are marked as cut.
-    tried: std::collections::HashSet<String>,
-    marked: Vec<String>,
+/// The logs in one file: its own, or several that were joined.
+pub fn read_file(path: &str) -> Result<Vec<Log>, shim_log::Error> {
+    let mut logs = shim_log::parse_joined(&mut open(path)?)?;
+    if let [log] = logs.as_mut_slice() {
+        log.events.extend(is_marked_cut(path).then_some(Event::Cut));
+    }
+    Ok(logs)
 }
 
-impl Collection {
-    pub fn add(&mut self, name: &str, logs: Result<Vec<Log>, shim_log::Error>) {
-        match logs {
-            Ok(logs) => {
-                self.events += logs.iter().map(|log| log.events.len()).sum::<usize>();
-                self.logs.extend(logs);
-            }
-            Err(error) => self.lost.push(format!("{name} was left out: {error}")),
-        }
-    }
+type ReadLogs<'a> = &'a (dyn Fn(&str) -> Result<Vec<Log>, shim_log::Error> + Sync);
 
-    pub fn add_file(&mut self, path: &str) {
-        let written = shim_log::as_written(path).map(str::to_owned);
-        if written.is_some() && path.ends_with(CUT_SUFFIX) {
-            return self.marked.extend(written);
+/// As [`read_logs`], but each path is read by `read`, and those after the first `most_events` are left out.
+pub fn read_each(paths: &[String], most_events: usize, read: ReadLogs) -> (Vec<Log>, Vec<String>) {
+    let is_mark = |path: &&String| path.ends_with(CUT_SUFFIX) && shim_log::as_written(path).is_some();
+    let (marks, paths): (Vec<_>, Vec<_>) = paths.iter().partition(is_mark);
+    let events = AtomicUsize::new(0);
+    let results = parallel::map_if_many(paths.len(), &paths, |path| {
+        if events.load(Relaxed) > most_events {
+            return None;
         }
-        self.tried.extend(written);
-        let mut logs = open(path).and_then(shim_log::parse_joined);
-        if let Ok([log]) = logs.as_deref_mut() {
-            log.events.extend(is_marked_cut(path).then_some(Event::Cut));
-        }
-        self.add(path, logs);
-    }
+        let logs = read(path);
+        events.fetch_add(logs.iter().flatten().map(|log| log.events.len()).sum(), Relaxed);
+        Some(logs)
+    });
 
-    pub fn finish(mut self) -> (Vec<Log>, Vec<String>) {
-        for path in self.marked.iter().filter(|path| !self.tried.contains(*path)) {
-            self.lost.push(format!("{path} is missing: its process could not write it"));
+    let (mut logs, mut lost, mut left_out) = (Vec::new(), Vec::new(), 0);
+    for (path, result) in paths.iter().zip(results) {
+        match result {
+            Some(Ok(read)) => logs.extend(read),
+            Some(Err(error)) => lost.push(format!("{path} was left out: {error}")),
+            None => left_out += 1,
         }
-        self.logs.sort_by_key(|log| log.start.time);
-        (self.logs, self.lost)
     }
+    let tried: HashSet<_> = paths.iter().filter_map(|path| shim_log::as_written(path)).collect();
+    for path in marks.iter().filter_map(|mark| shim_log::as_written(mark)).filter(|log| !tried.contains(log)) {
+        lost.push(format!("{path} is missing: its process could not write it"));
+    }
+    if left_out > 0 {
+        let processes = text::count(left_out, "later process");
+        lost.push(format!("{processes} not judged: the limit is {most_events} events; gpuwhy watch has none"));
+    }
+    logs.sort_by_key(|log| log.start.time);
+    (logs, lost)
 }

@@ -12,8 +12,6 @@ pub mod unmeasured;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rayon::prelude::*;
-
 use self::endings::Endings;
 pub use self::logs::{log_paths, read_log, read_logs};
 pub use self::loss::Started;
@@ -21,6 +19,7 @@ use super::system::own_process;
 use super::system::procfs::Running;
 use crate::formats::shim_log::{self, Event, Exec, Log};
 use crate::fs::root::Root;
+use crate::parallel;
 use crate::snapshot::{Ending, Process, ProcessId, Setup, Snapshot};
 
 /// How gpuwhy itself started a program.
@@ -36,8 +35,7 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
     let last_of_launched = logs.iter().rposition(|log| Some(log.start.pid) == launched);
     let started = Started::new(logs);
     let endings = Endings::new(logs);
-    let replays = for_each_process(logs.len(), |index| {
-        let log = &logs[index];
+    let replays = parallel::map_if_many(logs.len(), logs.iter().enumerate(), |(index, log)| {
         let own_root = root_of_process(log, roots);
         let root = roots.iter().copied().find(|root| sees_program(root, log)).cloned().or(own_root);
         let root = root.unwrap_or_else(|| roots[0].clone());
@@ -59,19 +57,6 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
     roles::assign(&mut snapshot.processes, launched, roots[0]);
     let Snapshot { processes, setups, .. } = snapshot;
     setups.retain(|setup| setup.process.is_some_and(|index| processes[index].is_judged()));
-}
-
-/// Does `work` for each index below `count`: on every core if there are many, and if threads can be had.
-pub fn for_each_process<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    const WORTH_THREADS: usize = 200;
-    const MOST_THREADS: usize = 8;
-    if count >= WORTH_THREADS {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        if let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(threads).build() {
-            return pool.install(|| (0..count).into_par_iter().map(&work).collect());
-        }
-    }
-    (0..count).map(work).collect()
 }
 
 pub fn add(snapshot: &mut Snapshot, (process, setups): (Process, Vec<Setup>)) {

@@ -5,7 +5,6 @@ mod baseline;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::baseline::Baseline;
@@ -14,13 +13,15 @@ use crate::snapshot::Snapshot;
 use crate::snapshot::device_code::Targets;
 use crate::snapshot::package::Standing;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Audit {
     /// From `audit`: the packages that were audited, and those of an image or a root that hold device code.
     pub packages: Vec<Package>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Package {
     /// What it calls itself, or else the path that it was given by.
     pub name: String,

@@ -6,7 +6,6 @@ mod names;
 
 use std::collections::{BTreeSet, HashMap};
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::fingerprint::{Fingerprint, Part};
@@ -20,7 +19,8 @@ const MOST_GROUPS_WITH_PROCESSES: usize = 64;
 /// A larger number comes from a variable that means something else.
 const MOST_RANKS: u32 = 1 << 22;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cluster {
     /// The odd ones first, and the largest last.
     pub groups: Vec<Group>,
@@ -30,7 +30,8 @@ pub struct Cluster {
     pub cut_off: Vec<u32>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Group {
     /// As in "ranks 0-510 on 64 hosts".
     pub name: String,
@@ -43,7 +44,7 @@ pub struct Group {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The codes of its errors and warnings.
-    #[schemars(with = "Vec<String>")]
+    #[cfg_attr(test, schemars(with = "Vec<String>"))]
     pub codes: Vec<Code>,
     /// The signal that killed the program.
     pub signal: Option<i32>,
@@ -53,7 +54,8 @@ pub struct Group {
     pub differences: Vec<Difference>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     /// A library, a debugger or a kernel module.
     pub what: &'static str,

@@ -5,7 +5,6 @@ mod loads;
 
 use std::collections::BTreeSet;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::Vendor;
@@ -16,7 +15,8 @@ const TEMPORARY_DIRS: [&str; 3] = ["/var/tmp/", "/tmp/", "/dev/shm/"];
 /// They differ between any two jobs, or show in the loads where they matter.
 const IDLE_VARIABLES: [&str; 8] = ["PATH", "LD_PRELOAD", "RANK", "WORLD_SIZE", "OMPI_", "PMI", "SLURM_", "TMPDIR"];
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     /// `load`, `variable`, `debugger` or `machine`.
     pub kind: &'static str,

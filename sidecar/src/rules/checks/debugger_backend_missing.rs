@@ -2,7 +2,7 @@ use crate::catalogue::platforms::Platform;
 use crate::catalogue::{Vendor, nvidia};
 use crate::rules::common::debugger::{asks_for_legacy_backend, driver_branch, has_legacy_backend};
 use crate::rules::common::failure;
-use crate::rules::{Code, Finding, Layer, Outcome, Rule};
+use crate::rules::{Change, Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Failure, Found, Host, Lookup, Setup, Snapshot};
 use crate::text::dir_name;
 
@@ -44,7 +44,7 @@ fn no_backend(why: &Failure, driver: &Found, host: Option<&Host>) -> Finding {
         .file(&driver.file.real_path);
     match why.cause.missed_copy() {
         Some(path) if why.cause.intended_copy().is_none() => {
-            finding.fix(format!("while you debug, add {} to LD_LIBRARY_PATH", dir_name(path)))
+            finding.fix(Change::prepend_to("LD_LIBRARY_PATH", dir_name(path)))
         }
         _ if why.cause.is_not_installed() && why.chain.is_empty() => finding.fix(where_to_get_it(host)),
         _ => finding,
@@ -81,7 +81,7 @@ fn no_driver_for_helper(lookup: &Lookup, driver: &Found) -> Option<Finding> {
     Some(
         finding
             .evidence("cuda-gdb would say \"Debug Agent failed to initialize in the allotted time\"")
-            .fix(format!("while you debug, put {} first in LD_LIBRARY_PATH", dir_name(&driver.file.real_path))),
+            .fix(Change::prepend_to("LD_LIBRARY_PATH", dir_name(&driver.file.real_path))),
     )
 }
 

@@ -2,7 +2,7 @@ use crate::catalogue::tracers::DEBUGGER_HOOK;
 use crate::catalogue::{Vendor, nvidia};
 use crate::rules::common::debugger::{asks_for_legacy_backend, has_legacy_backend, not_found, offer_alternative};
 use crate::rules::common::failure;
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Debugger, Fault, Setup, Snapshot};
 
 pub const RULE: Rule =
@@ -67,14 +67,15 @@ fn missing_injection(setup: &Setup) -> Option<Finding> {
     let variable = DEBUGGER_HOOK.variable;
     let why = setup.injections.iter().find(|it| it.variable == variable)?.lookup.as_ref()?.as_ref().err()?;
     let finding = Finding::error(format!("cuda-gdb would fail on the library that {variable} names"));
-    Some(failure::explain(finding, why).fix(format!("unset {variable}, or correct it")))
+    Some(failure::explain(finding, why).fix(Change::unset(variable)).variable(variable))
 }
 
 fn missing_legacy_backend(snapshot: &Snapshot, setup: &Setup) -> Option<Finding> {
     let variable = nvidia::LEGACY_VARIABLE;
     (asks_for_legacy_backend(setup) && !has_legacy_backend(snapshot, setup)).then(|| {
         Finding::error(format!("{variable}=1 asks for a back end that CUDA 13 has dropped, and cuda-gdb would hang"))
-            .fix(format!("unset {variable}"))
+            .fix(Change::unset(variable))
+            .variable(variable)
     })
 }
 

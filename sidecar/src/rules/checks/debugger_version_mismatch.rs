@@ -6,7 +6,7 @@ use crate::catalogue::{Vendor, major_minor, numbers, nvidia};
 use crate::rules::Code;
 use crate::rules::common::debugger::{driver_branch, not_found, offer_alternative};
 use crate::rules::common::failure;
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Dbgapi, Debugger, Found, Setup, Snapshot};
 use crate::text::dir_name;
 
@@ -51,11 +51,12 @@ fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
         Ordering::Equal => return None,
         Ordering::Greater => Severity::Warning,
     };
+    let advice = || format!("take {} off the search path of {}", dir_name(&got.found.path), debugger.path).into();
     Some(
         Finding::new(severity, format!("{what}: {got_version} and not {own_version}"))
             .evidence(format!("{} wins, by {}", got.found.path, got.found.via))
             .evidence(format!("its own is {}", own.path))
-            .fix(format!("take {} off the search path of {}", dir_name(&got.found.path), debugger.path))
+            .fix(failure::take_off_path([&got.found]).unwrap_or_else(advice))
             .file(&got.found.file.real_path)
             .file(&own.path),
     )
@@ -138,7 +139,7 @@ fn helper_against_driver(setup: &Setup, driver: &Found) -> Option<Finding> {
         Finding::error(format!("the program uses CUDA driver {own}, and cuda-gdb's helper program gets {theirs}"))
             .evidence(format!("the helper opens the bare name, and gets {} by {}", helpers.path, helpers.via))
             .evidence("cuda-gdb would report error 10")
-            .fix(format!("while you debug, put {} first in LD_LIBRARY_PATH", dir_name(&driver.file.real_path)))
+            .fix(Change::prepend_to("LD_LIBRARY_PATH", dir_name(&driver.file.real_path)))
             .file(&driver.file.real_path)
             .file(&helpers.file.real_path)
     })

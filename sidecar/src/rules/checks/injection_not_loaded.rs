@@ -29,13 +29,12 @@ fn changed_values(snapshot: &Snapshot) -> Vec<Outcome> {
 fn changed_value(run: &named::Run, process: &Process, setup: &Setup, hook: &Hook) -> Option<Finding> {
     let variable = hook.variable;
     let counted = hook.names(&setup.env);
-    let lost_from = |env: &Env| {
-        hook.names(env).into_iter().find(|name| !counted.contains(name) && !run.loaded.contains(name.as_str()))
-    };
+    let lost_from =
+        |env: &Env| hook.names(env).into_iter().find(|name| !counted.contains(name) && !run.has_loaded(name));
     // A program may also mend a value that it was given, with a name that works.
     let was_mended = |name: &String| {
         let is_broken = process.missing_tools.contains(name);
-        is_broken && counted.iter().any(|name| run.loaded.contains(name.as_str()))
+        is_broken && counted.iter().any(|name| run.has_loaded(name))
     };
     let finding = if let Some(name) = lost_from(&process.env).filter(|name| !was_mended(name)) {
         Finding::error(format!("the program overwrote {variable}, so {name} was never loaded"))

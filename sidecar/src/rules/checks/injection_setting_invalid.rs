@@ -3,7 +3,7 @@ mod empty_profile;
 mod values;
 
 use crate::catalogue::tracers::{HOOKS, List, TOOLS, Tool};
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Directory, Env, Fact, Snapshot};
 use crate::text::closest;
 
@@ -43,8 +43,9 @@ fn endless_lists(env: &Env) -> impl Iterator<Item = Finding> {
     let hooks =
         HOOKS.iter().filter(move |it| it.list == List::Words && env.get(it.variable).is_some_and(ends_in_backslash));
     hooks.map(|hook| {
+        let list = &env[hook.variable];
         Finding::error(format!("{} ends in a backslash, which makes {} hang", hook.variable, hook.read_in))
-            .fix("remove the backslash")
+            .fix(Change::set(hook.variable, &list[..list.len() - 1]))
             .variable(hook.variable)
     })
 }

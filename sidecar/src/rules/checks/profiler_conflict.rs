@@ -2,7 +2,7 @@ mod subscribers;
 
 use crate::catalogue::Vendor;
 use crate::catalogue::profilers::Profiler;
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Injection, Snapshot};
 
 pub const RULE: Rule = Rule {
@@ -23,10 +23,14 @@ fn debug_agent_and_rocgdb(snapshot: &Snapshot) -> Vec<Outcome> {
         let Some(Injection { variable, name, .. }) = setup.injections.iter().find(|it| is_debug_agent(it)) else {
             continue;
         };
+        let fix = match setup.injections.iter().filter(|it| it.variable == *variable).count() {
+            1 => Change::unset(variable),
+            _ => format!("take the agent out of {variable} while you use rocgdb").into(),
+        };
         let finding = Finding::new(severity, "the ROCr debug agent and rocgdb exclude each other")
             .evidence(format!("{variable} names {name}"))
             .evidence("a program that rocgdb starts would abort in hsa_init, and a later attach would be refused")
-            .fix(format!("take the agent out of {variable} while you use rocgdb"));
+            .fix(fix);
         outcomes.push(finding.variable(variable).vendor(Vendor::Amd).into());
     }
     outcomes

@@ -15,12 +15,16 @@ use super::common::package::alike;
 use super::finding::Outcome;
 use super::judgement::{Judged, Judgement};
 use super::logs;
+use crate::parallel;
 use crate::snapshot::Snapshot;
 
 pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     let mut judgement = Judgement::default();
-    for code in Code::all().filter(|code| code.audience().is_that_of(snapshot)) {
-        run_checks(code, snapshot, &mut judgement);
+    let codes = Code::all().filter(|code| code.audience().is_that_of(snapshot));
+    for of_code in parallel::map_if_many(snapshot.processes.len(), codes, |code| run_checks(code, snapshot)) {
+        judgement.findings.extend(of_code.findings);
+        judgement.passed.extend(of_code.passed);
+        judgement.not_checked.extend(of_code.not_checked);
     }
     logs::weigh(snapshot, &mut judgement);
     // Before folding, so that a finding of another code does not vanish with its cause.
@@ -31,7 +35,8 @@ pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     judgement
 }
 
-fn run_checks(code: Code, snapshot: &Snapshot, judgement: &mut Judgement) {
+fn run_checks(code: Code, snapshot: &Snapshot) -> Judgement {
+    let mut judgement = Judgement::default();
     let mut findings = Vec::new();
     let mut reasons = HashSet::new();
     let mut has_passed = false;
@@ -53,5 +58,5 @@ fn run_checks(code: Code, snapshot: &Snapshot, judgement: &mut Judgement) {
     if has_passed && findings.is_empty() && reasons.is_empty() {
         judgement.passed.push(code);
     }
-    judgement.findings.extend(merge::merged(snapshot, findings));
+    Judgement { findings: merge::merged(snapshot, findings), ..judgement }
 }

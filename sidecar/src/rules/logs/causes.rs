@@ -137,7 +137,7 @@ pub fn shown_by_facts(log: &Transcript, said: &[Said]) -> Vec<Said> {
 fn fault_in(log: &Transcript, fact: &Sighting) -> Option<(Code, Finding)> {
     let value = fact.subject.as_deref()?;
     match fact.message.as_str() {
-        SETTING => of_setting(log, value),
+        SETTING => of_second_mask(log, fact).or_else(|| of_setting(log, value)),
         TORCH_BUILD => of_torch_build(log, value),
         PACKAGE => of_package(log, value),
         _ => None,
@@ -146,6 +146,25 @@ fn fault_in(log: &Transcript, fact: &Sighting) -> Option<(Code, Finding)> {
 
 fn values<'a>(log: &'a Transcript, message: &'a str) -> impl Iterator<Item = &'a str> {
     log.sightings.iter().filter(move |it| it.message == message).filter_map(|it| it.subject.as_deref())
+}
+
+/// HIP counts from 0 among the GPUs that ROCr's variable leaves. Only two settings on one line surely go together.
+fn of_second_mask(log: &Transcript, fact: &Sighting) -> Option<(Code, Finding)> {
+    let setting = fact.subject.as_deref()?;
+    let (name, value) = setting.split_once('=')?;
+    if !["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].contains(&name) {
+        return None;
+    }
+    let index: usize = value.split(',').next()?.parse().ok()?;
+    for other in log.sightings.iter().filter(|it| it.lines.iter().any(|line| fact.lines.contains(line))) {
+        if let Some(first) = other.subject.as_deref().filter(|it| it.starts_with("ROCR_VISIBLE_DEVICES="))
+            && index >= first.split(',').count()
+        {
+            let finding = Finding::error(format!("{setting} hides every GPU that {first} leaves"));
+            return Some((DeviceHidden, finding.variable(name).vendor(Vendor::Amd).fix(Change::unset(name))));
+        }
+    }
+    None
 }
 
 fn of_setting(log: &Transcript, setting: &str) -> Option<(Code, Finding)> {

@@ -95,6 +95,9 @@ fn order(said: &Said) -> impl Ord + use<> {
 
 fn said_in(snapshot: &Snapshot, session: &Transcript) -> Vec<Said> {
     let mut all_said = Vec::new();
+    if session.sightings.is_empty() {
+        return all_said;
+    }
     for symptom in symptoms().filter(|symptom| session.source == Source::Log || !symptom.needs_whole_session()) {
         for sighting in session.sightings.iter().filter(|sighting| sighting.message == symptom.message.id) {
             if !traced::matters(snapshot, session, sighting) {

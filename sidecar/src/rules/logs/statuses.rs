@@ -65,6 +65,14 @@ const USUALLY: &[(Code, &str, Texts)] = &[
     (GpuCallFailed, "CUBLAS_STATUS_NOT_INITIALIZED", LIBRARY_DID_NOT_START),
     (GpuCallFailed, "CUDNN_STATUS_NOT_INITIALIZED", LIBRARY_DID_NOT_START),
     (GpuCallFailed, "hipErrorIllegalAddress", causes::KERNEL_FAULT),
+    (GpuCallFailed, "hipErrorInvalidDevice", &[
+        "HIP has no GPU: this user may not open /dev/kfd, or a visibility variable hides them all",
+        "the program asks for a GPU by a number that is too high",
+    ]),
+    (GpuCallFailed, "HIPRTC_ERROR_COMPILATION", &[
+        "the C++ library's headers, such as libstdc++-12-dev, are not installed",
+        "this ROCm release does not support the GPU",
+    ]),
 ];
 
 const INVALID_IMAGE: Texts =
@@ -150,6 +158,7 @@ fn summary(code: Code, status: Option<&Status>, name: &str, call: Option<&str>) 
         Some(Api::Cudnn) => "cuDNN",
         Some(Api::Nccl) => "NCCL",
         Some(Api::Nvrtc) => "NVRTC",
+        Some(Api::Cupti) => "CUPTI",
         None => "a GPU library",
     };
     match (code, call) {

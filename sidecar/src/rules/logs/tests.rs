@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use crate::catalogue::messages::parts::API_FAMILIES;
 use crate::catalogue::statuses;
 use crate::formats::debugger_log::{Scanner, parse};
 use crate::properties::{config, damaged};
@@ -41,7 +42,7 @@ struct Sample {
 fn samples() -> Vec<Sample> {
     let mut samples = vec![Sample::default()];
     let lines = [SAMPLES, REPORTS].into_iter().flat_map(|file| file.lines().skip_while(|line| !line.starts_with("@ ")));
-    for line in lines.filter(|line| !line.is_empty()) {
+    for line in lines.filter(|line| !line.is_empty() && !line.starts_with("@ from ")) {
         let current = samples.last_mut().unwrap();
         match line.strip_prefix("@ ") {
             Some(expected) if current.log.is_empty() => current.expected.push(expected),
@@ -191,6 +192,14 @@ fn no_text_is_hidden_by_another() {
 }
 
 #[test]
+fn a_failed_call_of_each_family_is_found() {
+    for family in API_FAMILIES.iter().filter(|family| family.prefix != "cu") {
+        let log = format!("error: {}Create failed\n", family.prefix);
+        assert!(scan(&log).has("call-failed"), "{log}");
+    }
+}
+
+#[test]
 fn a_text_is_found_wherever_its_line_is_wrapped() {
     let text = "unable to enable GPU debugging due to a restriction error";
     for at in 1..text.len() {
@@ -231,7 +240,8 @@ fn nothing_in_a_history_is_an_event() {
 fn a_programs_output_gives_the_errors_that_a_log_does() {
     let mut missed = Vec::new();
     for Sample { expected, log } in samples() {
-        let is_of_tool = ["debug", "profiler", "injection", "asked", "tmpdir", "name-mis", "twice", "agents", "libGL"];
+        let is_of_tool =
+            ["debug", "profiler", "injection", "asked", "tmpdir", "name-mis", "twice", "agents", "libGL", "ptrace"];
         if !expected[0].starts_with("error")
             || is_of_tool.iter().any(|word| expected[0].contains(word) || log.contains(word))
         {

@@ -133,8 +133,12 @@ impl Reader {
     fn take(&mut self, record: &[AtomicU64]) {
         let head = record[0].load(Relaxed) & !COMPLETE;
         let name = format!("{}-{}.jsonl", head >> 32, record[1].load(Relaxed));
-        let bytes = record[WORDS_BEFORE_TEXT..].iter().flat_map(|word| word.load(Relaxed).to_ne_bytes());
-        self.logs.entry(name).or_default().extend(bytes.take(head as u32 as usize));
+        let log = self.logs.entry(name).or_default();
+        let end = log.len() + head as u32 as usize;
+        for word in &record[WORDS_BEFORE_TEXT..] {
+            log.extend_from_slice(&word.load(Relaxed).to_ne_bytes());
+        }
+        log.truncate(end);
     }
 }
 

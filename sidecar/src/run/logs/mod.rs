@@ -8,7 +8,7 @@
 
 mod mapping;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, DirBuilder, Permissions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -24,7 +24,8 @@ use self::mapping::layout::DIRECTORY_SUFFIX;
 pub use self::mapping::layout::{CUDA_LOG_SUFFIX, HIP_LOG_SUFFIX};
 use crate::formats::shim_log::{self, Log};
 use crate::fs::disk;
-use crate::gather::trace::{self, logs::Collection};
+use crate::gather::trace;
+use crate::gather::trace::logs::{read_each, read_file};
 use crate::launch::directories;
 use crate::text;
 
@@ -123,31 +124,27 @@ impl Logs {
     }
 
     fn read_own(&self) -> (Vec<Log>, Vec<String>) {
-        let mapped: BTreeSet<_> = self.mapping().map(|mut it| it.logs().keys().cloned().collect()).unwrap_or_default();
-        let mut names = mapped.clone();
-        names.extend(trace::log_paths(&self.dir()).iter().map(|path| text::base_name(path).to_owned()));
-        let mut names = Vec::from_iter(names);
+        let dir = self.dir();
+        // A file goes on where the mapping ends, so the files are listed first: by then their mapped parts are whole.
+        let files: HashSet<_> = trace::log_paths(&dir).into_iter().collect();
+        let mut mapping = self.mapping();
+        let mapped = mapping.as_mut().map(|mapping| mapping.logs());
+        let mut paths = files.clone();
+        paths.extend(mapped.iter().flat_map(|logs| logs.keys()).map(|name| text::join(&dir, name)));
+        let mut paths = Vec::from_iter(paths);
         // After the pid, a name holds the time.
-        names.sort_by(|one, other| one.split('-').nth(1).cmp(&other.split('-').nth(1)));
+        paths.sort_by_cached_key(|path| text::base_name(path).split_once('-').unwrap_or_default().1.to_owned());
 
-        let mut collection = Collection::default();
-        let mut left_out = 0;
-        for name in &names {
-            if collection.events > MOST_EVENTS {
-                left_out += 1;
-            } else if mapped.contains(name) {
-                let input = self.open(name, 0).map_err(shim_log::Error::from);
-                collection.add(name, input.and_then(|input| shim_log::parse_joined(BufReader::new(input))));
-            } else {
-                collection.add_file(&text::join(&self.dir(), name));
+        read_each(&paths, MOST_EVENTS, &|path| {
+            let Some(start) = mapped.and_then(|logs| logs.get(text::base_name(path))) else { return read_file(path) };
+            let mut start = start.as_slice();
+            if files.contains(path)
+                && let Ok((rest, _)) = disk::open_regular(&text::to_path(path))
+            {
+                return shim_log::parse_joined(&mut start.chain(BufReader::new(rest)));
             }
-        }
-        let (logs, mut lost) = collection.finish();
-        if left_out > 0 {
-            let processes = text::count(left_out, "later process");
-            lost.push(format!("{processes} not judged: the limit is {MOST_EVENTS} events; gpuwhy watch has none"));
-        }
-        (logs, lost)
+            shim_log::parse_joined(&mut start)
+        })
     }
 
     fn paths_of_other_users(&self) -> BTreeMap<u32, Vec<String>> {

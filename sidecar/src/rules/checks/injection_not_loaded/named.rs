@@ -1,12 +1,13 @@
 //! The tools that a variable named when the runtime started.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use crate::catalogue::Vendor;
 use crate::catalogue::profilers::{OLD_TOOLS_VARIABLE, Profiler};
 use crate::catalogue::tracers::{self, Hook, List};
 use crate::rules::common::failure;
-use crate::rules::{Finding, Outcome};
+use crate::rules::{Change, Finding, Outcome};
 use crate::snapshot::{Basis, Cause, Failure, Injection, Process, Setup, Snapshot};
 use crate::text::base_name;
 
@@ -25,29 +26,37 @@ pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 
 /// Launchers pass the variable on, so it is enough that one process loads the tool, or starts the runtime.
 pub struct Run<'a> {
-    /// The names and paths of all that was loaded.
-    pub loaded: HashSet<&'a str>,
+    snapshot: &'a Snapshot,
+    /// The names and paths of all that was loaded. Most runs name no tool, and never need them.
+    loaded: OnceCell<HashSet<&'a str>>,
     started: Vec<Vendor>,
 }
 
 impl<'a> Run<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        let mut loaded = HashSet::new();
-        for load in snapshot.programs().flat_map(|process| &process.loads) {
-            if let Some(found) = &load.found {
-                loaded.extend([load.requested.as_str(), found.path.as_str()]);
-            }
-        }
         let has_started = |vendor: &Vendor| snapshot.programs().any(|process| process.has_started(*vendor));
-        Self { loaded, started: Vendor::ALL.into_iter().filter(has_started).collect() }
+        Self { snapshot, loaded: OnceCell::new(), started: Vendor::ALL.into_iter().filter(has_started).collect() }
+    }
+
+    pub fn has_loaded(&self, name: &str) -> bool {
+        let collect = || {
+            let mut loaded = HashSet::new();
+            for load in self.snapshot.programs().flat_map(|process| &process.loads) {
+                if let Some(found) = &load.found {
+                    loaded.extend([load.requested.as_str(), found.path.as_str()]);
+                }
+            }
+            loaded
+        };
+        self.loaded.get_or_init(collect).contains(name)
     }
 }
 
 fn judge(run: &Run, process: Option<&Process>, setup: &Setup, hook: &Hook, tool: &Injection) -> Outcome {
     let name = &tool.name;
-    let is_engaged = run.loaded.contains(name.as_str());
+    let is_engaged = run.has_loaded(name);
     if !is_engaged && hook.dropped(&setup.env) == Some(name) {
-        return dropped(hook, name).into();
+        return dropped(hook, name, &setup.env[hook.variable]).into();
     }
     match (&tool.lookup, process) {
         (Some(Err(why)), _) if !is_engaged => unloadable(hook, name, why).into(),
@@ -62,10 +71,10 @@ fn judge(run: &Run, process: Option<&Process>, setup: &Setup, hook: &Hook, tool:
     }
 }
 
-fn dropped(hook: &Hook, name: &str) -> Finding {
+fn dropped(hook: &Hook, name: &str, list: &str) -> Finding {
     Finding::error(format!("{name} is the last entry of {}, which the ROCprofiler SDK drops", hook.variable))
         .evidence("it reads only as far as the last colon")
-        .fix("add a colon at the end of the list")
+        .fix(Change::set(hook.variable, &format!("{list}:")))
 }
 
 fn no_entry_point(hook: &Hook, name: &str) -> Finding {
@@ -116,7 +125,7 @@ fn never_requested(run: &Run, process: &Process, setup: &Setup, hook: &Hook, nam
         Finding::warning(format!("{what}: it never started")).fix(format!("trace a run that reaches {read_in}"))
     } else if is_skipped_for_sdk {
         Finding::error(format!("{what}: the variable is skipped while the ROCprofiler SDK is active"))
-            .fix(format!("set {OLD_TOOLS_VARIABLE}=1, or run without the SDK's tool"))
+            .fix(Change::set(OLD_TOOLS_VARIABLE, "1"))
     } else {
         Finding::error(what)
             .evidence(format!("the {title} reads the variable in {read_in}, once it has found a GPU"))

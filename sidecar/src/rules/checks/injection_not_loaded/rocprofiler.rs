@@ -6,7 +6,7 @@ use crate::catalogue::profilers::{
 };
 use crate::catalogue::{Family, Vendor};
 use crate::rules::common::process::each_program;
-use crate::rules::{Finding, Outcome};
+use crate::rules::{Change, Finding, Outcome};
 use crate::snapshot::{How, LoadId, Process, Snapshot};
 
 pub fn check(snapshot: &Snapshot) -> Vec<Outcome> {
@@ -34,7 +34,7 @@ fn switched_off(process: &Process) -> Option<Finding> {
     })?;
     let finding =
         Finding::error(format!("{name}={value} keeps the HSA runtime from the profiler, which records nothing"));
-    Some(finding.fix(format!("unset {name}")).variable(name))
+    Some(finding.fix(Change::unset(name)).variable(name))
 }
 
 fn not_linked(snapshot: &Snapshot, process: &Process) -> Option<Finding> {

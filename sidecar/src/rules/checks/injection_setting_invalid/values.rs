@@ -1,7 +1,7 @@
 //! One setting's value, against the kind of value that its tool takes.
 
 use crate::catalogue::tracers::{Tool, Value};
-use crate::rules::{Finding, Outcome, Severity};
+use crate::rules::{Change, Finding, Outcome, Severity};
 use crate::snapshot::{Directory, Fact};
 use crate::text::closest;
 
@@ -47,14 +47,13 @@ impl Setting<'_> {
     }
 
     fn unknown(&self, word: &str, known: &[&'static str]) -> Finding {
-        let guess = closest(word.trim(), known.iter().copied()).map(|it| format!("; did you mean {it}?"));
-        Finding::error(format!(
-            "{} does not know \"{word}\" in {}{}",
-            self.tool.name,
-            self.name,
-            guess.unwrap_or_default()
-        ))
-        .fix(format!("choose from: {}", known.join(", ")))
+        let what = format!("{} does not know \"{word}\" in {}", self.tool.name, self.name);
+        let choices = format!("choose from: {}", known.join(", "));
+        let Some(guess) = closest(word.trim(), known.iter().copied()) else { return Finding::error(what).fix(choices) };
+        let items: Vec<_> = self.value.split(',').map(|item| if item == word { guess } else { item }).collect();
+        Finding::error(format!("{what}; did you mean {guess}?"))
+            .detail(choices)
+            .fix(Change::set(self.name, &items.join(",")))
     }
 
     fn out_of_range(&self, wanted: &str) -> Finding {
@@ -70,7 +69,8 @@ impl Setting<'_> {
         let item = self.items().find(|item| item.trim() != *item)?;
         let summary =
             format!("the filter \"{item}\" in {} can never match: {} keeps its blanks", self.name, self.tool.name);
-        Some(Finding::warning(summary).fix("remove the blanks around the commas"))
+        let items: Vec<_> = self.items().map(str::trim).collect();
+        Some(Finding::warning(summary).fix(Change::set(self.name, &items.join(","))))
     }
 
     fn directory(&self, directories: &[(String, Fact<Directory>)]) -> Outcome {

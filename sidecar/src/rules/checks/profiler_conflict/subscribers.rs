@@ -3,7 +3,7 @@
 use crate::catalogue::profilers::{self, Profiler};
 use crate::catalogue::{Family, Vendor, numbers, nvidia};
 use crate::rules::common::process::{caller_name, each_program};
-use crate::rules::{Finding, Outcome, Severity};
+use crate::rules::{Change, Finding, Outcome, Severity};
 use crate::snapshot::profiler::Profiling;
 use crate::snapshot::{How, Mapping, Process, Snapshot};
 use crate::text::base_name;
@@ -116,5 +116,5 @@ fn displaced_injection(tool: &Profiling) -> Option<Finding> {
         _ => return None,
     };
     let finding = finding.evidence(format!("{} was started with {INJECTION}={other}", tool.path));
-    Some(finding.fix(format!("use one tool at a time: unset {INJECTION}")).variable(INJECTION).vendor(Vendor::Nvidia))
+    Some(finding.fix(Change::unset(INJECTION)).variable(INJECTION).vendor(Vendor::Nvidia))
 }

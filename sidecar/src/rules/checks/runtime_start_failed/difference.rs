@@ -2,7 +2,7 @@
 
 use super::answer::CUDA_OUT_OF_MEMORY;
 use crate::catalogue::Vendor;
-use crate::rules::{Finding, Severity};
+use crate::rules::{Change, Finding, Severity};
 use crate::snapshot::Process;
 use crate::snapshot::start::{Answer, RuntimeStart, StartResult};
 
@@ -16,14 +16,14 @@ pub struct Difference {
     /// It completes "got no GPU: ".
     what: String,
     why: &'static str,
-    fix: String,
+    fix: Change,
     variable: Option<&'static str>,
     /// The start fails on every machine, so nobody meant it.
     pub is_certain: bool,
 }
 
 impl Difference {
-    fn new(what: impl Into<String>, why: &'static str, fix: impl Into<String>) -> Self {
+    fn new(what: impl Into<String>, why: &'static str, fix: impl Into<Change>) -> Self {
         Self { what: what.into(), why, fix: fix.into(), variable: None, is_certain: false }
     }
 
@@ -73,11 +73,7 @@ pub fn sanitizer(process: &Process) -> Option<Difference> {
         return None;
     }
     let why = "the driver reserves addresses in the sanitizer's shadow gap, and gives error 2 if it cannot";
-    let fix = if options.is_empty() {
-        format!("set {ASAN_OPTIONS}={SHADOW_GAP_OPTION}0")
-    } else {
-        format!("set {ASAN_OPTIONS}={SHADOW_GAP_OPTION}0, after the options that it has and a colon")
-    };
+    let fix = Change::set(ASAN_OPTIONS, format!("{options}:{SHADOW_GAP_OPTION}0").trim_start_matches(':'));
     let difference = Difference::new("AddressSanitizer guards addresses that it needs", why, fix);
     Some(Difference { variable: Some(ASAN_OPTIONS), ..difference })
 }

@@ -2,9 +2,9 @@
 
 use crate::catalogue::Vendor;
 use crate::catalogue::messages::{
-    AGENTS, NO_AGENTS, NO_CODE_YET, NO_CUDA_DEVICES, NOTIFY_REQUEST, PROGRAM_ENDED, PROGRAM_LEFT, PROGRAM_STOPPED,
-    RUNTIME_LOADED, RUNTIME_NOTICED, SOURCE_ASKED_FOR, SOURCE_NAMED, SOURCE_READ, STOPPED_IN_MAIN, UNSUPPORTED_AGENT,
-    amd, any, nvidia,
+    AGENTS, NO_AGENTS, NO_CODE_YET, NO_CUDA_DEVICES, NOTIFY_REQUEST, OWN_BACKTRACE, PROGRAM_ENDED, PROGRAM_LEFT,
+    PROGRAM_STOPPED, RUNTIME_LOADED, RUNTIME_NOTICED, SOURCE_ASKED_FOR, SOURCE_NAMED, SOURCE_READ, STOPPED_IN_MAIN,
+    UNSUPPORTED_AGENT, amd, any, nvidia,
 };
 use crate::catalogue::stages::Stage;
 use crate::rules::Code::{self, *};
@@ -123,7 +123,8 @@ pub const MESSAGES: &[Symptom] = &[
     any("ptrace-refused", &["ptrace: Operation not permitted", "Could not trace the inferior process"])
         .error(PtraceDenied, "the debugger may not trace the program",
             "in a container, add --cap-add SYS_PTRACE; elsewhere lower kernel.yama.ptrace_scope, or let the debugger \
-            start the program"),
+            start the program")
+        .checked_by(unless_after_abort),
     nvidia("no-session-directory", &[
         "Error creating temporary directory", "Unable to create temporary directory…cuda-dbg",
         "Failed to create session directory", "A stale CUDA session directory was found",
@@ -376,4 +377,10 @@ fn named_and_not_read(seen: &Seen, finding: Finding) -> Option<Finding> {
     let is_in_kernel = log.proven_stage() == Some(Stage::StoppedInKernel);
     let is_unread = log.has(SOURCE_ASKED_FOR) && !log.has_after_all(SOURCE_READ, SOURCE_ASKED_FOR);
     (is_in_kernel && is_unread).then(|| finding.vendor(Vendor::Nvidia))
+}
+
+/// llama.cpp starts a gdb for a backtrace when it aborts, and nobody asked for that one.
+fn unless_after_abort(seen: &Seen, finding: Finding) -> Option<Finding> {
+    let abort = seen.session.sighting(OWN_BACKTRACE);
+    abort.is_none_or(|abort| abort.lines.first() > seen.sighting.lines.first()).then_some(finding)
 }

@@ -1,8 +1,8 @@
 //! What the big frameworks and the vendors' own programs say when they give up on the GPU, where the parts of the
 //! line do not tell. A text that only respells a status is in `catalogue::messages::STATUS_WORDS`.
 //!
-//! Sources: the source of JAX, CuPy, numba-cuda, ollama, CUDA.jl, AMDGPU.jl and ROCm/clr; the output of PyTorch and
-//! JAX; and public reports for the rest.
+//! Sources: the source of PyTorch, TensorFlow, JAX, onnxruntime, CuPy, numba-cuda, Triton, vLLM, ollama, llama.cpp,
+//! Blender, CUDA.jl, AMDGPU.jl and ROCm/clr, and public reports.
 
 use crate::catalogue::messages::{amd, any, nvidia};
 use crate::rules::Code::*;
@@ -22,6 +22,7 @@ pub const MESSAGES: &[Symptom] = &[
     any("provider-missing", &[
         "CUDAExecutionProvider' is not in available", "ROCMExecutionProvider' is not in available",
         "MIGraphXExecutionProvider' is not in available", "TensorrtExecutionProvider' is not in available",
+        "CUDAExecutionProvider' is unavailable",
     ])
         .warning(CpuBuild, "this onnxruntime was built without the GPU provider that was asked for",
             "uninstall onnxruntime, and install only onnxruntime-gpu, or AMD's build for ROCm")
@@ -29,7 +30,7 @@ pub const MESSAGES: &[Symptom] = &[
     any("back-end-missing", &[
         "Unknown backend: 'gpu' requested", "Unknown backend cuda", "Unknown backend rocm",
         "Backend 'cuda' is not in the list of known", "Backend 'rocm' is not in the list of known",
-        "with arguments from the 'CUDA' backend", "no usable GPU found, --gpu-layers",
+        "with arguments from the 'CUDA' backend",
     ])
         .error(CpuBuild, "the framework, or this operator of it, has no back end for the GPU", GPU_BUILD)
         .or_caused_by(&[LoadFailed, RuntimeStartFailed, DriverMismatch]),
@@ -38,13 +39,12 @@ pub const MESSAGES: &[Symptom] = &[
             "uninstall all, and install the one for this CUDA or ROCm release"),
 
     // A library or a tool that is missing.
-    any("tensorflow-libraries", &["Cannot dlopen some GPU libraries"])
+    any("tensorflow-libraries", &["Cannot dlopen some GPU libraries", "Skipping registering GPU devices"])
         .warning(LoadFailed, "TensorFlow could not load its GPU libraries, and runs on the CPU",
             "install \"tensorflow[and-cuda]\"; TF_CPP_MAX_VLOG_LEVEL=3 names them; `gpuwhy run -- PROGRAM` does too")
         .or_caused_by(&[LoadFailed]),
     any("provider-failed", &[
-        "Failed to create CUDAExecutionProvider", "Failed to create ROCMExecutionProvider",
-        "Failed to create MIGraphXExecutionProvider",
+        "Failed to create CUDAExecutionProvider", "CUDA wasn't able to be loaded", "ROCM wasn't able to be loaded",
     ])
         .warning(LoadFailed, "onnxruntime could not load its GPU provider, and runs on the CPU",
             "install the CUDA and cuDNN releases that it was built for; `gpuwhy run -- PROGRAM` names what is missing")
@@ -54,6 +54,9 @@ pub const MESSAGES: &[Symptom] = &[
         .error(LoadFailed, "did not load, and HIP has no GPU without this code object manager",
             "install the comgr of HIP's own release; `gpuwhy run -- PROGRAM` says why it fails")
         .or_caused_by(&[LoadFailed]),
+    amd("no-aqlprofile", &["aqlprofile API table load failed"])
+        .error(LoadFailed, "libhsa-amd-aqlprofile64 did not load, and the profiler needs it",
+            "install hsa-amd-aqlprofile"),
     amd("blender-hip", &["Error opening HIP dynamic library", "no suitable rocm found"])
         .naming(|_| Some("libamdhip64".to_owned()))
         .error(LoadFailed, "could not be loaded, so the program has no HIP device",
@@ -93,7 +96,7 @@ pub const MESSAGES: &[Symptom] = &[
         .error(DeviceMissing, "NVIDIA's kernel driver is loaded, and has no GPU that works",
             "`dmesg | grep NVRM` says why; Blackwell and later need the open kernel modules")
         .or_caused_by(&[GpuUnsupported, DeviceMissing]),
-    amd("old-amdgpu", &["Incompatible kernel and userspace"])
+    amd("old-amdgpu", &["Incompatible kernel and userspace", "Driver version too old, requires AMD"])
         .error(DriverMismatch, "the kernel's amdgpu is too old for this ROCm release",
             "upgrade the kernel or amdgpu-dkms"),
     nvidia("driver-against-module", &[
@@ -103,8 +106,7 @@ pub const MESSAGES: &[Symptom] = &[
             "reboot after a driver upgrade; `gpuwhy doctor` shows which library wins"),
     nvidia("driver-too-old", &[
         "NVIDIA driver on your system is too old", "unsatisfied condition: cuda",
-        "Possibly insufficient driver version",
-        "requires an NVIDIA driver for CUDA",
+        "requires an NVIDIA driver for CUDA", "Failed to retrieve cu…from libcuda.so",
     ])
         .error(DriverMismatch, "the NVIDIA driver is older than the CUDA release that the program was built for",
             "upgrade the driver, or install a build for the driver's CUDA release; `gpuwhy doctor` shows the driver"),
@@ -125,6 +127,9 @@ pub const MESSAGES: &[Symptom] = &[
         .error(RuntimeStartFailed, "the program found no CUDA driver", ASK_RUN)
         .usually(causes::NO_DRIVER)
         .or_caused_by(START_CAUSES),
+    nvidia("start-under-asan", &["CUDA with nvcc does not work well with ASAN"])
+        .error(RuntimeStartFailed, "AddressSanitizer guards addresses that CUDA needs",
+            "set ASAN_OPTIONS=protect_shadow_gap=0"),
     any("start-after-fork", &["Cannot re-initialize CUDA in forked subprocess", "CUDA initialized before forking"])
         .error(RuntimeStartFailed, "CUDA was started before a fork, and the child cannot use it",
             "start workers with spawn, or fork before the first CUDA call; `gpuwhy run -- PROGRAM` shows who does"),
@@ -135,6 +140,8 @@ pub const MESSAGES: &[Symptom] = &[
         "Unable to find code object for all current devices", "Missing CO for these ISAs",
         "rocBLAS error: Cannot read …TensileLibrary", "compute capability not in compiled architectures",
         "binary kernel for this graphics card…not found", "No images found compatible with the installed hardware",
+        "which is of compute capability (CC)", "which requires CUDA_VERSION", "has no device code compatible with",
+        "Neither precompiled kernels nor",
     ])
         .reading(|line| Some(line.target_after().unwrap_or_default()))
         .error(CodeWrongArch, "the program or a library holds no device code that {} can run", BUILD_FOR_IT)
@@ -144,13 +151,18 @@ pub const MESSAGES: &[Symptom] = &[
             "use a build for a CUDA release that does: a newer one for a new GPU, an older one for an old GPU"),
     any("gpu-too-old", &[
         "no longer supports this GPU", "CUDA GPU is too old", "too old to be supported by the triton",
-        "Minimum and Maximum cuda capability supported", "only supports Ampere GPUs or newer",
-        "amdgpu too old",
+        "only supports Ampere GPUs or newer", "amdgpu too old", "CUDA backend requires compute capability",
+        "HIP backend requires AMD",
     ])
         .warning(GpuUnsupported, "this build of the framework does not support the GPU's generation",
             "install a build for a release that has it"),
+    // PyTorch also says this of a GB10, which works.
+    nvidia("gpu-out-of-range", &["Minimum and Maximum cuda capability supported"])
+        .note(GpuUnsupported, "the GPU is outside the range that this PyTorch was built for",
+            "if its kernels fail, install a build that has the GPU")
+        .or_caused_by(&[CodeWrongArch]),
     any("tensorflow-ignores-gpu", &[
-        "Ignoring visible gpu device…with AMDGPU", "Ignoring visible gpu device…capability",
+        "Ignoring visible gpu device…with AMDGPU", "Ignoring visible gpu device…with Cuda compute capability",
     ])
         .reading(|line| Some(line.target_after().unwrap_or_default()))
         .warning(GpuUnsupported, "this TensorFlow does not support {}, and leaves it out",
@@ -169,9 +181,12 @@ pub const MESSAGES: &[Symptom] = &[
     any("nccl-shared-gpu", &["Duplicate GPU detected : rank"])
         .error(GpuCallFailed, "two ranks use one GPU, which NCCL refuses", "give each rank its own, as by LOCAL_RANK"),
     any("nccl-shared-memory", &[
-        "Error while creating shared memory segment /dev/shm/", "failed to extend /dev/shm/nccl",
+        "Error while creating shared memory segment…nccl-", "failed to extend /dev/shm/nccl",
     ])
         .error(GpuCallFailed, "NCCL has no room in /dev/shm", "give the container more, with --shm-size or --ipc=host"),
+    any("vllm-memory", &["No available memory for the cache blocks", "is less than desired GPU memory utilization"])
+        .error(GpuCallFailed, "the GPU has too little free memory for this model",
+            "end the other processes that hold it, or change --gpu-memory-utilization or --max-model-len"),
 
     // They give up, and do not say why.
     any("no-gpu-found", &[
@@ -182,14 +197,15 @@ pub const MESSAGES: &[Symptom] = &[
         .checked_by(causes::of_no_gpu)
         .or_caused_by(START_CAUSES),
     any("on-the-cpu", &[
-        "no compatible GPUs were discovered", "inference compute\" id=…library=cpu", "Skipping registering GPU devices",
-        "running on UnspecifiedPlatform", "GPU available: False",
+        "no compatible GPUs were discovered", "inference compute\" id=…library=cpu", "no usable GPU found, --gpu-layers",
+        "running on UnspecifiedPlatform", "GPU available: False", "Falling back to ['CPUExecutionProvider']",
     ])
         .warning(RuntimeStartFailed, "the program found no GPU that it can use, and runs on the CPU", ASK_RUN)
         .checked_by(causes::of_no_gpu)
         .or_caused_by(START_CAUSES),
     any("dnn-not-started", &[
-        "DNN library initialization failed", "Failed to get convolution algorithm", "unable to find an engine to execute this computation",
+        "DNN library initialization failed", "Failed to get convolution algorithm",
+        "unable to find an engine to execute this computation", "possibly insufficient driver version",
     ])
         .error(GpuCallFailed, "cuDNN or MIOpen did not start", ASK_RUN)
         .usually(&[

@@ -11,7 +11,9 @@ const CHECK_HARDWARE: &str = "reboot; if it comes back, check the GPU's power, c
 
 #[rustfmt::skip]
 pub const MESSAGES: &[Symptom] = &[
-    nvidia("open-modules", &["requires use of the NVIDIA open kernel modules", "is not supported by open"])
+    nvidia("open-modules", &[
+        "requires use of the NVIDIA open kernel modules", "is not supported by open", "Open nvidia.ko is only ready for",
+    ])
         .error(GpuUnsupported, "this GPU needs the other kind of NVIDIA kernel module",
             "use the open modules for Blackwell and later, and the proprietary ones before Turing"),
     nvidia("driver-lacks-gpu", &[

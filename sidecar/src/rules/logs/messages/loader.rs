@@ -5,8 +5,8 @@
 use crate::catalogue::messages::line::Line;
 use crate::catalogue::messages::{amd, any, nvidia};
 use crate::rules::Code::{LoadFailed, MixedInstalls, RuntimeLoadedTwice};
-use crate::rules::Subject;
-use crate::rules::symptom::Symptom;
+use crate::rules::symptom::{Seen, Symptom};
+use crate::rules::{Finding, Subject};
 
 const FIND: &str =
     "install it, or put its directory on the search path; `gpuwhy run -- PROGRAM` shows where it was looked for";
@@ -48,8 +48,10 @@ pub const MESSAGES: &[Symptom] = &[
             "reinstall it, or remove it if it hides a good copy; `gpuwhy run -- PROGRAM` says which"),
     any("library-lacks-version", &[": version `…not found", ": version '…not found"])
         .naming(before)
+        .reading(|line| Some(required_by(line).to_owned()))
         .error(LoadFailed, "lacks a symbol version that is needed: it is older than what its user was built for",
-            OTHER_RELEASE),
+            OTHER_RELEASE)
+        .checked_by(also_about_user),
     any("symbol-undefined", &[": undefined symbol"])
         .naming(before)
         .error(LoadFailed, "needs a symbol that is undefined: no library that was loaded has it", OTHER_RELEASE),
@@ -121,6 +123,19 @@ pub const MESSAGES: &[Symptom] = &[
         .error(MixedInstalls, "a CUDA library that was loaded is older than the one that the program was built with",
             "take the older toolkit off LD_LIBRARY_PATH; `gpuwhy run -- PROGRAM` shows where each library came from"),
 ];
+
+fn required_by<'a>(line: &Line<'a>) -> &'a str {
+    let rest = line.after.split_once("(required by ").unwrap_or_default().1;
+    rest.split_once(')').unwrap_or_default().0
+}
+
+/// The program's own words name the library that it asked for, and are the same fault.
+fn also_about_user(seen: &Seen, finding: Finding) -> Option<Finding> {
+    match seen.sighting.subject.as_deref() {
+        Some("") | None => Some(finding),
+        Some(user) => Some(finding.about(Subject::Name(user.to_owned()))),
+    }
+}
 
 /// A debugger that cannot start is `debugger-broken`.
 fn before(line: &Line) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use crate::catalogue::messages::line::{Line, Tone};
 use crate::catalogue::messages::{NO_KERNELS_PROFILED, amd, nvidia};
+use crate::catalogue::statuses::{ALLOW_COUNTERS, ONE_PROFILER};
 use crate::rules::Code::{self, *};
 use crate::rules::symptom::Symptom;
 
@@ -88,10 +89,8 @@ pub const MESSAGES: &[Symptom] = &[
     nvidia("cutracer-setting", &["FATAL: …CUTRACER_", "FATAL: …TRACE_FORMAT"])
         .error(InjectionSettingInvalid, "CUTracer refused one of its settings",
             "correct the variable that the line names; `gpuwhy run -- PROGRAM` checks them all"),
-    nvidia("cupti-taken", &["CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", "already subscribed to CUPTI"])
-        .error(ProfilerConflict, "two profilers are in one process, and CUPTI takes only one subscriber",
-            "use one profiler at a time: under nsys, ncu or compute-sanitizer, switch off the program's own, such as \
-            torch.profiler; `gpuwhy run -- COMMAND` names both"),
+    nvidia("cupti-taken", &["already subscribed to CUPTI"])
+        .error(ProfilerConflict, "two profilers are in one process, and CUPTI takes only one subscriber", ONE_PROFILER),
     nvidia("injection-taken", &["Another tool/injection might be loaded"])
         .error(ProfilerConflict, "Nsight Compute refuses to run while CUDA_INJECTION64_PATH names another tool",
             "unset CUDA_INJECTION64_PATH"),
@@ -103,10 +102,8 @@ pub const MESSAGES: &[Symptom] = &[
             "the driver keeps them for administrators (NVreg_RestrictProfilingToAdminUsers)",
         ])
         .or_caused_by(&[ProfilerDenied]),
-    nvidia("counters-denied", &["ERR_NVGPUCTRPERM", "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"])
-        .error(ProfilerDenied, "the driver keeps the GPU's performance counters for administrators",
-            "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0, or profile with CAP_SYS_ADMIN: as \
-            root, or in a container with --cap-add SYS_ADMIN"),
+    nvidia("counters-denied", &["ERR_NVGPUCTRPERM"])
+        .error(ProfilerDenied, "the driver keeps the GPU's performance counters for administrators", ALLOW_COUNTERS),
     amd("counters-locked", &["could not be locked for profiling due to lack of permissions"])
         .warning(ProfilerDenied, "this user may not lock the GPU for its counters, so they may be wrong or missing",
             "profile with CAP_PERFMON: as root, or in a container with --cap-add PERFMON"),
