@@ -105,7 +105,7 @@ mod tests {
         for value in [r#""/a b/t.so""#, r"/a\ b/t.so"] {
             assert_eq!(answer(InjectionNotLoaded, &naming("HSA_TOOLS_LIB", value, &["/a b/t.so"])), Answer::Passed);
         }
-        assert!(fix(&naming("ROCP_TOOL_LIBRARIES", "/a.so:/b.so", &["/a.so"])).contains("add a colon"));
+        assert!(fix(&naming("ROCP_TOOL_LIBRARIES", "/a.so:/b.so", &["/a.so"])).contains("=/a.so:/b.so:"));
         let whole = naming("ROCP_TOOL_LIBRARIES", "/a.so:/b.so:", &["/a.so", "/b.so"]);
         assert_eq!(answer(InjectionNotLoaded, &whole), Answer::Passed);
     }
