@@ -5,10 +5,14 @@ use core::mem::offset_of;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Acquire, Ordering::Relaxed};
 
 use crate::loader::elf::{DT_DEBUG, Image, Segment};
+use crate::sys::FileId;
 use crate::sys::imports::{self, IMPORTS, Rendezvous};
 use crate::sys::memory::MemoryReader;
 
 pub const NAMESPACES: usize = 16;
+
+/// Where an entry has its file's device and inode, or 0.
+static FILE_OFFSET: AtomicUsize = AtomicUsize::new(0);
 
 /// The public part of `struct link_map`.
 #[repr(C)]
@@ -98,6 +102,39 @@ impl Link {
         unsafe { Image::new(self.fields().bias, self.dynamic(), self.segments().unwrap_or(&[])) }
     }
 
+    /// The file that the loader opened, once [`Self::learn_file_field`] has succeeded. It did not open the program or itself.
+    pub fn file(self) -> Option<FileId> {
+        let offset = FILE_OFFSET.load(Relaxed);
+        if offset == 0 {
+            return None;
+        }
+        // SAFETY: every entry has the same layout as the shim's own, where the field was found.
+        let [device, inode] = unsafe { ((self.handle() + offset) as *const [u64; 2]).read() };
+        (inode != 0).then_some(FileId { device, inode })
+    }
+
+    /// Both loaders keep each file's device and inode, to know it under a second name. Reading them spares a `stat`.
+    pub fn learn_file_field(self, file: FileId) {
+        FILE_OFFSET.store(self.offset_of_pair(file.device as usize, 8, file.inode as usize, usize::MAX), Relaxed);
+    }
+
+    /// Finds a private field by its value, and by the `mask`ed word at a `distance` after it. 0 if there is none.
+    #[inline(never)]
+    fn offset_of_pair(self, first: usize, distance: usize, second: usize, mask: usize) -> usize {
+        const SEARCHED_BYTES: usize = 1280;
+        let mut reader = MemoryReader::trusting(self.handle());
+        let mut offset = 0;
+        while offset < SEARCHED_BYTES {
+            let field = self.handle() + offset;
+            if reader.word(field) == Some(first) && reader.word(field + distance).is_some_and(|it| it & mask == second)
+            {
+                return offset;
+            }
+            offset += 8;
+        }
+        0
+    }
+
     fn segments(self) -> Option<&'static [Segment]> {
         let table_field = self.handle() + segment_table_offset()?;
         // SAFETY: every entry has the same layout as the shim's own, where these two fields were found.
@@ -115,20 +152,13 @@ fn segment_count_distance() -> usize {
 
 /// Where an entry points to its program headers. The field is private, so it is found by its value in the shim's entry.
 fn segment_table_offset() -> Option<usize> {
-    const SEARCHED_BYTES: usize = 1024;
     static OFFSET: AtomicUsize = AtomicUsize::new(0);
     if OFFSET.load(Relaxed) == 0 {
-        let (entry, header) = (shim()?.handle(), &SHIM_HEADER);
-        let table = core::ptr::from_ref(header).addr() + header.segment_table;
-        let mut reader = MemoryReader::trusting(entry);
-        let offset = (0..SEARCHED_BYTES).step_by(8).find(|offset| {
-            reader.word(entry + offset) == Some(table)
-                && reader.word(entry + offset + segment_count_distance()).map(|word| word as u16)
-                    == Some(header.segment_count)
-        })?;
-        OFFSET.store(offset, Relaxed);
+        let table = core::ptr::from_ref(&SHIM_HEADER).addr() + SHIM_HEADER.segment_table;
+        let count = SHIM_HEADER.segment_count.into();
+        OFFSET.store(shim()?.offset_of_pair(table, segment_count_distance(), count, u16::MAX.into()), Relaxed);
     }
-    Some(OFFSET.load(Relaxed))
+    Some(OFFSET.load(Relaxed)).filter(|&offset| offset != 0)
 }
 
 #[repr(C)]

@@ -46,6 +46,18 @@ pub fn has_other_libraries() -> bool {
     after_shim().any(|link| !is_c_library(link) && !is_loader(link))
 }
 
+/// The vDSO's own `clock_gettime`. The C library's may have been replaced by the program's or a tool's.
+#[cfg(target_arch = "x86_64")]
+pub fn kernel_clock() -> Option<usize> {
+    static CLOCK: Real = Real::new("clock_gettime", "");
+    let is_vdso = |link: &Link| link.name().to_bytes().starts_with(b"linux-vdso.so");
+    match CLOCK.next.load(Acquire) {
+        UNKNOWN => CLOCK.look_up(&CLOCK.next, link_map::default_namespace().find(is_vdso)),
+        MISSING => None,
+        address => Some(address),
+    }
+}
+
 /// A function that the shim stands in front of.
 pub struct Real {
     // The texts are held in place, since every traced process would have to relocate a pointer to each.
@@ -60,7 +72,7 @@ const UNKNOWN: usize = 0;
 const MISSING: usize = 1;
 
 /// Fails to compile unless there is room for a zero byte after `text`.
-const fn padded<const N: usize>(text: &str) -> [u8; N] {
+pub const fn padded<const N: usize>(text: &str) -> [u8; N] {
     assert!(text.len() < N);
     let mut bytes = [0; N];
     bytes.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());

@@ -110,10 +110,11 @@ pub fn thread_has_ended(pid: u32, tid: u32) -> bool {
     unsafe { call(number::TGKILL, [pid as usize, tid as usize, 0]) == Err(ESRCH) }
 }
 
+static LATEST: AtomicU64 = AtomicU64::new(0);
+
 /// Where a seccomp filter forbids the question, time goes on by a microsecond.
 #[inline(never)]
 pub fn nanoseconds() -> u64 {
-    static LATEST: AtomicU64 = AtomicU64::new(0);
     let mut time = [0_u64; 2];
     // SAFETY: `time` has the layout of a timespec.
     let now = match unsafe { call(number::CLOCK_GETTIME, [0, output(&mut time)]) } {
@@ -128,7 +129,22 @@ pub fn microseconds() -> u64 {
     nanoseconds() / 1000
 }
 
-/// StackArena for the kernel to write a path or a name into.
+/// The time of the kernel's last tick, but none before the last exact one.
+///
+/// # Safety
+/// `clock` is the address of a `clock_gettime`.
+#[cfg(target_arch = "x86_64")]
+pub unsafe fn coarse_microseconds(clock: usize) -> u64 {
+    const CLOCK_REALTIME_COARSE: usize = 5;
+    let mut time = [0_u64; 2];
+    // SAFETY: the caller's promise; `time` has the layout of a timespec.
+    unsafe {
+        core::mem::transmute::<usize, extern "C" fn(usize, usize)>(clock)(CLOCK_REALTIME_COARSE, output(&mut time))
+    };
+    time[0].wrapping_mul(1_000_000_000).wrapping_add(time[1]).max(LATEST.load(Relaxed)) / 1000
+}
+
+/// Room for the kernel to write a path or a name into.
 pub struct Scratch(MaybeUninit<[u8; PATH_MAX]>);
 
 impl Scratch {

@@ -207,9 +207,18 @@ fn file_of(link: Link, exe: &CStr) -> Option<FileId> {
     if Some(link) == link_map::program() && imports::auxiliary(AT_BASE) != 0 {
         return sys::file_id(exe);
     }
+    if let Some(file) = link.file() {
+        return Some(file);
+    }
     let name = link.name();
-    let is_vdso = name.to_bytes().starts_with(b"linux-vdso.so");
-    if is_vdso || name.is_empty() { None } else { sys::file_id(name) }
+    if name.is_empty() || name.to_bytes().starts_with(b"linux-vdso.so") {
+        return None;
+    }
+    let file = sys::file_id(name)?;
+    if Some(link) == link_map::shim() {
+        link.learn_file_field(file);
+    }
+    Some(file)
 }
 
 fn describe(object: &Object, role: Option<&str>, tid: Option<u32>, text: &mut Text) {

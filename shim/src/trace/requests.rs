@@ -315,7 +315,7 @@ fn write_call(seq: u64, tid: u32, action: Action, name: Option<&[u8]>, text: &mu
     match action {
         Action::Close { id } => text.begin("close").number("seq", seq).number("tid", tid).optional_number("id", id),
         Action::Open { flags, caller, namespace, by_shim } => {
-            text.begin("request").number("seq", seq).number("tid", tid).number("time", sys::microseconds());
+            text.begin("request").number("seq", seq).number("tid", tid).number("time", request_time());
             text.string("how", if namespace.is_some() { b"dlmopen" } else { b"dlopen" });
             text.optional_string("name", name).number("flags", flags).optional_number("caller", caller);
             if let Some(namespace) = namespace {
@@ -325,6 +325,19 @@ fn write_call(seq: u64, tid: u32, action: Action, name: Option<&[u8]>, text: &mu
         }
     }
     .end();
+}
+
+/// Requests are timed against a runtime's signs. Until there is a runtime, the clock's last tick will do: that takes
+/// no system call, and unlike the vDSO's exact time it needs no counter that the program may have switched off.
+fn request_time() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if !crate::witness::has_runtime()
+        && let Some(clock) = crate::loader::real::kernel_clock()
+    {
+        // SAFETY: it is a `clock_gettime`.
+        return unsafe { sys::coarse_microseconds(clock) };
+    }
+    sys::microseconds()
 }
 
 fn write_count(entry: &mut Remembered, text: &mut Text) {

@@ -18,6 +18,7 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Acquire, O
 use super::signs::{self, Observed};
 use super::{Runtime, stubs};
 use crate::loader::link_map::Link;
+use crate::loader::real::padded;
 use crate::loader::redirect;
 use crate::{log, shared};
 
@@ -50,18 +51,34 @@ impl Function {
     ];
 
     pub fn named(name: &[u8], runtime: Runtime) -> Option<Self> {
-        match name {
-            b"hsa_init" if runtime == Runtime::Hip => Some(Self::StartHsa),
-            b"hsa_signal_create" if runtime == Runtime::Hip => Some(Self::CreateSignal),
-            b"getenv" | b"secure_getenv" if runtime != Runtime::Thunk => Some(Self::Getenv),
-            b"open" | b"open64" | b"__open_2" | b"__open64_2" => Some(Self::Open),
-            b"openat" | b"openat64" | b"__openat_2" | b"__openat64_2" => Some(Self::OpenAt),
-            b"close" if runtime == Runtime::Cuda => Some(Self::Close),
-            b"getpid" if runtime == Runtime::Cuda => Some(Self::Getpid),
-            b"__register_atfork" if runtime == Runtime::Cuda => Some(Self::RegisterAtFork),
-            b"ioctl" if runtime != Runtime::Cuda => Some(Self::Ioctl),
-            _ => None,
-        }
+        static NAMES: [(Function, [u8; 18]); 16] = [
+            (Function::Getenv, padded("getenv")),
+            (Function::Getenv, padded("secure_getenv")),
+            (Function::Open, padded("open")),
+            (Function::Open, padded("open64")),
+            (Function::Open, padded("__open_2")),
+            (Function::Open, padded("__open64_2")),
+            (Function::OpenAt, padded("openat")),
+            (Function::OpenAt, padded("openat64")),
+            (Function::OpenAt, padded("__openat_2")),
+            (Function::OpenAt, padded("__openat64_2")),
+            (Function::Close, padded("close")),
+            (Function::Ioctl, padded("ioctl")),
+            (Function::Getpid, padded("getpid")),
+            (Function::StartHsa, padded("hsa_init")),
+            (Function::CreateSignal, padded("hsa_signal_create")),
+            (Function::RegisterAtFork, padded("__register_atfork")),
+        ];
+        let (function, _) =
+            *NAMES.iter().find(|(_, known)| known.starts_with(name) && known.get(name.len()) == Some(&0))?;
+        let is_tapped = match function {
+            Self::StartHsa | Self::CreateSignal => runtime == Runtime::Hip,
+            Self::Getenv => runtime != Runtime::Thunk,
+            Self::Close | Self::Getpid | Self::RegisterAtFork => runtime == Runtime::Cuda,
+            Self::Ioctl => runtime != Runtime::Cuda,
+            _ => true,
+        };
+        is_tapped.then_some(function)
     }
 }
 
