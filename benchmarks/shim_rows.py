@@ -42,7 +42,8 @@ def has_ended_under_gdb(result: Run) -> bool:
 
 def contenders(inputs: Inputs, words: Words, *, objects: int) -> dict[str, Command]:
     """Every tracer writes into the run's own directory. The shim must see at least `objects` libraries."""
-    gdb = ["gdb", "-nx", "-batch", "-ex", "run", "--args"]
+    # Julia's threads stop for its garbage collector by a SIGSEGV.
+    gdb = ["gdb", "-nx", "-batch", "-ex", "handle SIGSEGV nostop noprint", "-ex", "run", "--args"]
     timer = inputs.program("timed")
     timed = [timer, *words]
     return {

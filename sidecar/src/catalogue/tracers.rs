@@ -84,7 +84,10 @@ impl Hook {
 
     /// The SDK drops what follows the last colon, so `a:b` loads only `a`.
     pub fn dropped<'a>(&self, env: &'a BTreeMap<String, String>) -> Option<&'a str> {
-        let (_, last) = env.get(self.variable)?.rsplit_once(':').filter(|_| self.list == List::Colons)?;
+        if self.list != List::Colons {
+            return None;
+        }
+        let (_, last) = env.get(self.variable)?.rsplit_once(':')?;
         Some(last).filter(|last| !last.is_empty())
     }
 }

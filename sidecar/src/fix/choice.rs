@@ -72,7 +72,10 @@ impl<'a> Corrector<'a> {
             Call::Close(object) => keep_driver(linker, object),
         };
         // A debugger loads GPU libraries for reasons of its own.
-        correction.filter(|_| !is_gdb(root, &process.exe))
+        if correction.is_some() && is_gdb(root, &process.exe) {
+            return None;
+        }
+        correction
     }
 
     /// Loads the driver ahead of a file that cuda-gdb would take for it. This reads the symbol table of each new library.

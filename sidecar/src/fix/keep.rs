@@ -85,7 +85,9 @@ impl FixedRun<'_> {
         let added = guess.library_path.join(":");
         let paths = if own == given || added.is_empty() {
             vec![list(&added, &own)]
-        } else if let Some(at) = format!(":{own}:").find(&format!(":{given}:")).filter(|_| !given.is_empty()) {
+        } else if let Some(at) = format!(":{own}:").find(&format!(":{given}:"))
+            && !given.is_empty()
+        {
             vec![format!("{}{added}:{}", &own[..at], &own[at..])]
         } else {
             vec![list(&added, &own), list(&own, &added), own]

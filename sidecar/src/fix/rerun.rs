@@ -74,7 +74,7 @@ fn without_loads(real: &Process) -> Process {
         starts: real.starts.as_ref().map(|_| Vec::new()),
         ..Process::default()
     };
-    process.circumstances.unmeasured.clone_from(&real.circumstances.unmeasured);
+    process.start_context.unmeasured.clone_from(&real.start_context.unmeasured);
     process
 }
 

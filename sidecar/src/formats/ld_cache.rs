@@ -13,7 +13,7 @@ const NEW_ENTRY: usize = 24;
 const LONGEST_PATH: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct CacheEntry {
     pub name: String,
     pub path: String,
     /// Set for a file in a directory that only some processors use.
@@ -21,7 +21,7 @@ pub struct Entry {
 }
 
 /// The entries in the order that the loader tries them, or `None` for a file that it would ignore.
-pub fn parse(bytes: &[u8]) -> Option<Vec<Entry>> {
+pub fn parse(bytes: &[u8]) -> Option<Vec<CacheEntry>> {
     if !bytes.starts_with(OLD_MAGIC) {
         return parse_new(bytes);
     }
@@ -31,19 +31,19 @@ pub fn parse(bytes: &[u8]) -> Option<Vec<Entry>> {
     bytes.get(end.next_multiple_of(8)..).and_then(parse_new).or_else(|| Some(entries(table, OLD_ENTRY, strings)))
 }
 
-fn parse_new(bytes: &[u8]) -> Option<Vec<Entry>> {
+fn parse_new(bytes: &[u8]) -> Option<Vec<CacheEntry>> {
     let count = bytes.strip_prefix(NEW_MAGIC)?.pread_with::<u32>(0, LE).ok()? as usize;
     Some(entries(bytes.get(NEW_HEADER..NEW_HEADER + count * NEW_ENTRY)?, NEW_ENTRY, bytes))
 }
 
-fn entries(table: &[u8], entry_size: usize, strings: &[u8]) -> Vec<Entry> {
+fn entries(table: &[u8], entry_size: usize, strings: &[u8]) -> Vec<CacheEntry> {
     let entry = |entry: &[u8]| {
         let string = |at| {
             let rest = strings.get(entry.pread_with::<u32>(at, LE).ok()? as usize..)?;
             Some(until_zero(&rest[..rest.len().min(LONGEST_PATH)]))
         };
         let for_some_processors = entry.pread_with::<u64>(16, LE).is_ok_and(|hwcaps| hwcaps != 0);
-        Some(Entry { name: string(4)?, path: string(8)?, for_some_processors })
+        Some(CacheEntry { name: string(4)?, path: string(8)?, for_some_processors })
     };
     table.chunks_exact(entry_size).filter_map(entry).collect()
 }
@@ -61,7 +61,8 @@ mod tests {
 
     #[test]
     fn an_entry_has_a_name_and_a_path() {
-        let expected = Entry { name: "liba.so.1".into(), path: "/lib/liba.so.1".into(), for_some_processors: false };
+        let expected =
+            CacheEntry { name: "liba.so.1".into(), path: "/lib/liba.so.1".into(), for_some_processors: false };
         assert_eq!(parse(&sample()), Some(vec![expected]));
     }
 

@@ -21,7 +21,7 @@ const L_REAL: u64 = 5;
 const L_LIBNAME: u64 = 7;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct LinkMapEntry {
     pub name: String,
     /// The name that it was first asked for by, which only glibc keeps.
     pub requested: Option<String>,
@@ -33,7 +33,7 @@ pub struct Entry {
 }
 
 /// The entries of every namespace, in load order. `r_debug` is the address of the loader's structure of that name.
-pub fn read(memory: &dyn Source, mut r_debug: u64) -> io::Result<Vec<Entry>> {
+pub fn read(memory: &dyn Source, mut r_debug: u64) -> io::Result<Vec<LinkMapEntry>> {
     let (mut entries, mut visited) = (Vec::new(), HashSet::new());
     for namespace in 0..MOST_NAMESPACES {
         let mut link = word(memory, r_debug, R_MAP)?;
@@ -44,7 +44,7 @@ pub fn read(memory: &dyn Source, mut r_debug: u64) -> io::Result<Vec<Entry>> {
             let name = string(memory, link, L_NAME).unwrap_or_default();
             let requested = requested(memory, link).filter(|requested| base_name(requested) == base_name(&name));
             let (bias, dynamic) = (word(memory, link, L_ADDR)?, word(memory, link, L_LD)?);
-            entries.push(Entry { name, requested, bias, dynamic, namespace });
+            entries.push(LinkMapEntry { name, requested, bias, dynamic, namespace });
             link = word(memory, link, L_NEXT)?;
         }
         let version = word(memory, r_debug, 0)? as u32;
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn an_entry_has_its_path_and_the_name_that_was_asked_for() {
         let (name, requested) = ("/lib/liba.so".to_owned(), Some("liba.so".to_owned()));
-        let entry = Entry { name, requested, bias: 0x1000, dynamic: 0x3000, namespace: 0 };
+        let entry = LinkMapEntry { name, requested, bias: 0x1000, dynamic: 0x3000, namespace: 0 };
         assert_eq!(read(&memory(0), 0).unwrap(), [entry]);
     }
 

@@ -332,7 +332,10 @@ fn parse_start(line: &[u8]) -> Result<Start, Error> {
     let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
     let value: serde_json::Value =
         serde_json::from_slice(line).map_err(|error| if error.is_eof() { Error::Unstarted } else { Error::Foreign })?;
-    match value["v"].as_u64().filter(|_| value["e"] == "start") {
+    if value["e"] != "start" {
+        return Err(Error::Foreign);
+    }
+    match value["v"].as_u64() {
         Some(version) if version > VERSION.into() => Err(Error::Newer(version)),
         Some(_) => serde_json::from_value(value).map_err(|_| Error::Foreign),
         None => Err(Error::Foreign),

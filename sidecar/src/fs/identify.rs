@@ -112,7 +112,10 @@ fn version_after(elf: &Elf, marker: &str) -> Option<String> {
 fn dbgapi_version(elf: &Elf) -> Option<String> {
     elf.scan("0.", |before, rest| {
         let text = until_zero(&rest[..rest.len().min(64)]);
-        let (version, _) = text.split_once('-').filter(|_| !before.last().is_some_and(u8::is_ascii_graphic))?;
+        if before.last().is_some_and(u8::is_ascii_graphic) {
+            return None;
+        }
+        let (version, _) = text.split_once('-')?;
         (numbers(version).len() == 3).then(|| version.to_owned())
     })
 }

@@ -194,7 +194,7 @@ impl Machine {
     }
 
     fn locate_debugger(&self, name: &str) -> Result<String> {
-        let on_path = start_up::which(self.root(), name, &self.env, &self.cwd).filter(|_| !name.contains('/'));
+        let on_path = if name.contains('/') { None } else { start_up::which(self.root(), name, &self.env, &self.cwd) };
         let path = on_path.unwrap_or_else(|| join(&self.cwd, name.strip_prefix("./").unwrap_or(name)));
         let Some(root) = self.root_holding(&path) else { bail!("--debugger {name} does not exist") };
         ensure!(
@@ -215,7 +215,7 @@ fn add_links(snapshot: &mut Snapshot, root: &Root) {
             let mut path = join(&process.cwd, &found.path);
             // A path that still leads to the file has no loop in it.
             let is_unchanged = root.resolve(&path).is_ok_and(|(real_path, _)| real_path == found.file.real_path);
-            while let Some(target) = root.link_target(&path).filter(|_| is_unchanged) {
+            while is_unchanged && let Some(target) = root.link_target(&path) {
                 path = join(dir_name(&path), &target);
                 load.links.push(target);
             }

@@ -27,6 +27,6 @@ pub fn mark(processes: &mut [Process], logs: &[Log]) {
         }
     }
     for process in processes {
-        process.circumstances.has_other_rights = pids.contains(&process.pid);
+        process.start_context.has_other_rights = pids.contains(&process.pid);
     }
 }

@@ -42,7 +42,7 @@ impl Machine {
                 ensure!(library.linkage.kind != Kind::Other, "--for {file} is neither a program nor a library");
                 return Ok((path, library));
             };
-            let interpreter = self.interpreter_of(&library).filter(|_| defect == Defect::NotElf);
+            let interpreter = if defect == Defect::NotElf { self.interpreter_of(&library) } else { None };
             path = interpreter.ok_or_else(|| anyhow!("--for {file} {defect}; name a program or a library"))?;
         }
         bail!("--for {file} is a script that leads to no program")
@@ -57,7 +57,9 @@ impl Machine {
             let top = text::from_os(top);
             let path = join(&dir, base_name(&here));
             let inside = path.strip_prefix(top.trim_end_matches('/')).filter(|rest| rest.starts_with('/'));
-            paths.extend(inside.filter(|_| self.other.is_some()).map(str::to_owned));
+            if self.other.is_some() {
+                paths.extend(inside.map(str::to_owned));
+            }
         }
         paths.push(here);
         paths.extend(self.other.as_ref().map(|_| join("/", file)));

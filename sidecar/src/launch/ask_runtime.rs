@@ -86,7 +86,7 @@ fn ask_each(machine: &Machine, snapshot: &mut Snapshot, is_wanted: impl Fn(&Setu
 fn distrust_signs(processes: &mut [Process], vendor: Vendor) {
     let why = format!("this {} starts without opening {}", vendor.runtime().title(), vendor.control_device());
     for process in processes.iter_mut().filter(|process| process.gpu_use_of(vendor) == GpuUse::Failed) {
-        process.circumstances.unmeasured = Some(why.clone());
+        process.start_context.unmeasured = Some(why.clone());
     }
 }
 

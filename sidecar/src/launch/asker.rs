@@ -86,7 +86,7 @@ pub fn ask(machine: &Machine, question: &Question) -> Result<Reply> {
     let Question { topic, library, env, loaded_by } = *question;
     ensure!(is_here(machine, library), "it is not a file of this machine, and nothing under --root is run");
     ensure!(
-        !loaded_by.is_some_and(|process| process.circumstances.has_other_rights),
+        !loaded_by.is_some_and(|process| process.start_context.has_other_rights),
         "the program loaded it as another user or in a sandbox; run gpuwhy there too"
     );
     let mut env = env.clone();

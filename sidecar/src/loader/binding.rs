@@ -161,13 +161,13 @@ impl Linker {
 
     fn provider(&self, index: usize, first_new: usize) -> Provider {
         let object = &self.objects[index];
-        let earlier = object.requested_by.filter(|_| index < first_new);
+        let earlier = if index < first_new { object.requested_by } else { None };
         Provider { found: object.hit.found(), loaded_earlier_by: earlier.map(|by| self.objects[by].hit.path.clone()) }
     }
 
     /// musl ignores versions.
     fn binds(&self, elf: &Elf, import: &Import) -> bool {
-        let version = import.version.as_ref().filter(|_| self.is_glibc());
+        let version = if self.is_glibc() { import.version.as_ref() } else { None };
         elf.satisfies(&import.name, version.map(|need| need.name.as_str()))
     }
 

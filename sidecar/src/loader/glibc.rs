@@ -115,7 +115,7 @@ impl Glibc {
     }
 
     /// The lower the better, with the directory that `ldconfig` was given. `None` if it is for other processors.
-    fn rank_and_dir<'a>(&self, entry: &'a ld_cache::Entry) -> Option<(usize, &'a str)> {
+    fn rank_and_dir<'a>(&self, entry: &'a ld_cache::CacheEntry) -> Option<(usize, &'a str)> {
         let dir = dir_name(&entry.path);
         if !entry.for_some_processors {
             return Some((usize::MAX, dir));

@@ -24,7 +24,7 @@ pub enum Libc {
 pub struct Glibc {
     pub default_dirs: Vec<String>,
     /// By name, in the cache's order.
-    pub cache: HashMap<String, Vec<ld_cache::Entry>>,
+    pub cache: HashMap<String, Vec<ld_cache::CacheEntry>>,
     /// What `$LIB` and `$PLATFORM` stand for.
     pub lib: String,
     pub platform: String,

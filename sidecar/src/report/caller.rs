@@ -63,7 +63,9 @@ impl<'a> Caller<'a> {
             }
             None => sentences.extend(source),
         }
-        if let Some(stack) = self.stack.filter(|_| self.asker().is_none()) {
+        if let Some(stack) = self.stack
+            && self.asker().is_none()
+        {
             sentences.extend(stack.first_line().map(|frame| format!("it is reached from {}", line_of(frame))));
             sentences.extend(why_no_line(stack).map(|why| format!("the line that asked is not known: {why}")));
         }

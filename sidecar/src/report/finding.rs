@@ -135,7 +135,7 @@ impl Finding {
             command: fix.command,
             fix_checked: fix.checked,
             example: fix.example,
-            workaround: workaround(snapshot).filter(|_| would_fix_change(process, finding)),
+            workaround: if would_fix_change(process, finding) { workaround(snapshot) } else { None },
             files,
             names: finding.names().map(str::to_owned).collect(),
             identity: judged.identity(snapshot),
@@ -153,7 +153,10 @@ impl Finding {
 
 /// The code that makes the corrections was asked about each load when the snapshot was taken.
 fn would_fix_change(process: Option<&Process>, finding: &rules::Finding) -> bool {
-    let Some(process) = process.filter(|_| finding.severity > Severity::Note) else { return false };
+    if finding.severity == Severity::Note {
+        return false;
+    }
+    let Some(process) = process else { return false };
     let mut loads = finding.loads().filter_map(|(id, _)| process.load(id));
     loads.any(|load| load.correctable == Some(true))
 }

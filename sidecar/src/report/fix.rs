@@ -97,6 +97,11 @@ fn command(snapshot: &Snapshot, judged: &Judged, change: &Change) -> Option<Stri
         Change::SetVariable { name, .. } | Change::UnsetVariable(name) => {
             snapshot.setups.iter().all(|setup| is_as_in_shell(&setup.env, name)).then(|| change.to_string())
         }
+        // The name comes from the program's environment, and need not be one that a shell can read.
+        Change::RenameVariable { name, new_name } if name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            value_in_shell(name)?;
+            Some(format!("export {new_name}=\"${name}\"; unset {name}"))
+        }
         _ => None,
     }
 }

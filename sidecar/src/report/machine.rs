@@ -43,7 +43,11 @@ impl Machine {
         };
         Self {
             platforms: snapshot.host.as_ref().map(platforms).unwrap_or_default(),
-            debuggers: snapshot.debuggers.iter().filter(|_| !snapshot.is_profiled()).map(debugger).collect(),
+            debuggers: if snapshot.is_profiled() {
+                Vec::new()
+            } else {
+                snapshot.debuggers.iter().map(debugger).collect()
+            },
             profilers: snapshot.profilers.iter().map(profiler).collect(),
             installs: snapshot.installed.iter().flatten().filter_map(install).collect(),
             remarks: remarks(snapshot),

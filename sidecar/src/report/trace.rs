@@ -109,7 +109,7 @@ impl<'a> Tree<'a> {
 
     fn node(&self, id: LoadId, depth: usize) -> Step {
         let load = &self.process.loads[id];
-        let mapped = load.found.as_ref().filter(|_| load.mapping == Some(id));
+        let mapped = if load.mapping == Some(id) { load.found.as_ref() } else { None };
         Step::Load(Box::new(Node {
             request: request(load, depth),
             name: load.name().to_owned(),

@@ -156,7 +156,7 @@ fn why_inspection_is_unknown(process: &Process) -> Option<String> {
     let Some(runtime) = runtime_of(process) else {
         return Some(format!("{label} has no GPU runtime loaded; only gpuwhy run shows one that failed"));
     };
-    let is_seen_to_hold_none = process.circumstances.holds.is_some() && process.circumstances.unmeasured.is_none();
+    let is_seen_to_hold_none = process.start_context.holds.is_some() && process.start_context.unmeasured.is_none();
     is_seen_to_hold_none.then(|| {
         format!("{label} holds no GPU: the {} is not started yet, or failed; gpuwhy run tells which", runtime.title())
     })
@@ -245,7 +245,10 @@ fn last_act(process: &Process) -> Option<String> {
 }
 
 fn unfinished_start(process: &Process) -> Option<String> {
-    let runtime = runtime_of(process).filter(|_| process.is_starting())?;
+    if !process.is_starting() {
+        return None;
+    }
+    let runtime = runtime_of(process)?;
     Some(format!("the trace of {} ends while the {} starts", process.name(), runtime.title()))
 }
 
@@ -286,7 +289,7 @@ pub fn reached(snapshot: &Snapshot) -> Option<String> {
 
 fn progress_of(process: &Process, vendor: Vendor) -> Option<String> {
     let own = process.runtimes().filter(|family| family.vendor() == vendor);
-    let is_hip_started = vendor == Vendor::Amd && process.circumstances.hip_start.is_some();
+    let is_hip_started = vendor == Vendor::Amd && process.start_context.hip_start.is_some();
     let highest_started = if is_hip_started { Family::Hip } else { vendor.runtime() };
     let runtime = own.min_by_key(|family| *family != highest_started)?.title();
     let name = process.name();
@@ -303,7 +306,7 @@ fn progress_of(process: &Process, vendor: Vendor) -> Option<String> {
         GpuUse::Unknown if is_started => format!("{name} started the {runtime}; whether it got a GPU was not checked"),
         GpuUse::Unknown => format!("{name} loaded the {runtime}; whether it got a GPU was not checked"),
         GpuUse::Failed => format!("{name} started the {runtime}, and got no GPU"),
-        GpuUse::Held if vendor == Vendor::Amd && process.circumstances.has_made_queue == Some(false) => {
+        GpuUse::Held if vendor == Vendor::Amd && process.start_context.has_made_queue == Some(false) => {
             format!("{name} started the {runtime}, and got a GPU; it made no queue, so no kernel ran")
         }
         GpuUse::Held => format!("{name} started the {runtime}, and got a GPU"),

@@ -96,7 +96,7 @@ impl Identity {
             real_path: Some(shown(&file.real_path)),
             soname: file.soname.as_deref().map(shown),
             library: file.title(),
-            version: file.version().filter(|_| !file.is_stub()).map(str::to_owned),
+            version: if file.is_stub() { None } else { file.version().map(str::to_owned) },
         }
     }
 }

@@ -114,7 +114,7 @@ impl Process {
 
     /// The start is witnessed now, with the variables that the process has.
     pub fn starts_runtime(&mut self, vendor: Vendor, copy: LoadId, result: StartResult) {
-        if self.circumstances.unmeasured.take_if(|why| why == crate::snapshot::NOT_RECORDED).is_some() {
+        if self.start_context.unmeasured.take_if(|why| why == crate::snapshot::NOT_RECORDED).is_some() {
             self.starts = None;
         }
         let after = self.next_load();

@@ -97,7 +97,7 @@ impl<'a> ProcessTree<'a> {
     pub fn debugger_of(&self, process: &'a Process) -> Option<&'a Process> {
         const DEEPEST_FAMILY: usize = 64;
         let live_tracer = process.live.as_ref().and_then(|live| live.tracer.as_ref()).map(|(pid, _)| *pid);
-        let tracer = live_tracer.or(process.circumstances.tracer).and_then(|pid| self.debuggers.get(&pid).copied());
+        let tracer = live_tracer.or(process.start_context.tracer).and_then(|pid| self.debuggers.get(&pid).copied());
         let ancestors = std::iter::successors(self.parent_of(process), |child| self.parent_of(child));
         tracer.or_else(|| ancestors.take(DEEPEST_FAMILY).find(|ancestor| ancestor.role == Role::Debugger))
     }

@@ -160,7 +160,10 @@ impl Cause {
 
     /// The missed copy, when the program or the system was plainly set up to use it.
     pub fn intended_copy(&self) -> Option<&str> {
-        self.missed_copy().filter(|_| !matches!(self, Self::OffPath { .. }))
+        if matches!(self, Self::OffPath { .. }) {
+            return None;
+        }
+        self.missed_copy()
     }
 
     /// The symbol or symbol version that is missing.

@@ -27,6 +27,10 @@ pub enum Change {
         value: String,
     },
     UnsetVariable(String),
+    RenameVariable {
+        name: String,
+        new_name: String,
+    },
     Symlink {
         link: String,
         target: String,
@@ -82,6 +86,11 @@ impl Change {
             }
             Self::SetVariable { name, value } => drop(env.insert(name.clone(), value.clone())),
             Self::UnsetVariable(name) => drop(env.remove(name)),
+            Self::RenameVariable { name, new_name } => {
+                if let Some(value) = env.remove(name) {
+                    env.insert(new_name.clone(), value);
+                }
+            }
             Self::Symlink { .. } | Self::AskFor { .. } | Self::KeepOpen(_) | Self::Advice(_) => {}
         }
     }
@@ -108,7 +117,9 @@ impl Change {
     pub fn variable(&self) -> Option<&str> {
         match self {
             Self::RemoveFromPath { variable, .. } | Self::PrependToPath { variable, .. } => Some(variable),
-            Self::SetVariable { name, .. } | Self::UnsetVariable(name) => Some(name),
+            Self::SetVariable { name, .. } | Self::UnsetVariable(name) | Self::RenameVariable { name, .. } => {
+                Some(name)
+            }
             _ => None,
         }
     }
@@ -151,6 +162,7 @@ impl fmt::Display for Change {
             Self::PrependToPath { variable, entries } => write!(out, "put {} first in {variable}", entries.join(":")),
             Self::SetVariable { name, value } => write!(out, "export {name}={}", shell_word(value)),
             Self::UnsetVariable(name) => write!(out, "unset {name}"),
+            Self::RenameVariable { name, new_name } => write!(out, "rename {name} to {new_name}"),
             Self::Symlink { link, target } => write!(out, "ln -s {} {}", shell_word(target), shell_word(link)),
             Self::AskFor { name, .. } => write!(out, "ask for \"{name}\""),
             Self::KeepOpen(_) => write!(out, "keep the first handle open, or open it with RTLD_NODELETE"),

@@ -5,7 +5,7 @@ pub mod gpus;
 use serde::{Deserialize, Serialize};
 
 use super::{Fact, Process, Setup};
-use crate::catalogue::masks::{self, Reader, Step, Uuid, overrides};
+use crate::catalogue::masks::{self, MaskParser, Step, Uuid, overrides};
 use crate::catalogue::platforms::Platform;
 use crate::catalogue::{Family, Vendor, amd, major_minor, targets};
 
@@ -195,7 +195,7 @@ impl Host {
                 let uuids: Vec<_> = self.amd_gpus_in_reach().iter().map(|gpu| gpu.uuid.as_deref()).collect();
                 masks::apply(&amd_mask_readers(process), &setup.env, &uuids)
             }
-            Vendor::Nvidia => masks::apply(&[Reader::Cuda], &setup.env, &self.nvidia_uuids()),
+            Vendor::Nvidia => masks::apply(&[MaskParser::Cuda], &setup.env, &self.nvidia_uuids()),
         }
     }
 
@@ -266,10 +266,10 @@ impl Host {
 }
 
 /// With no process, as under `doctor`, the next program is taken to use HIP.
-fn amd_mask_readers(process: Option<&Process>) -> Vec<Reader> {
-    let Some(process) = process else { return vec![Reader::Rocr, Reader::Hip(None)] };
+fn amd_mask_readers(process: Option<&Process>) -> Vec<MaskParser> {
+    let Some(process) = process else { return vec![MaskParser::Rocr, MaskParser::Hip(None)] };
     match process.copies_of(Family::Hip).next() {
-        Some(hip) => vec![Reader::Rocr, Reader::Hip(hip.found.file.version().and_then(major_minor))],
-        None => vec![Reader::Rocr],
+        Some(hip) => vec![MaskParser::Rocr, MaskParser::Hip(hip.found.file.version().and_then(major_minor))],
+        None => vec![MaskParser::Rocr],
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use serde::{Deserialize, Serialize};
 
 use super::stack::Stack;
-use super::start::{Circumstances, RuntimeStart};
+use super::start::{RuntimeStart, StartContext};
 use super::upgrade::DriverStart;
 use super::{Env, Fact, Failure, File, Found, LoadId, Lookup, Nature, ProcessId, Snapshot, is_default};
 use crate::catalogue::libraries::classify;
@@ -48,8 +48,8 @@ pub struct Process {
     pub old_driver_start: Option<DriverStart>,
     /// `None` where starts could not be seen.
     pub starts: Option<Vec<RuntimeStart>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub circumstances: Circumstances,
+    #[serde(rename = "circumstances", skip_serializing_if = "is_default")]
+    pub start_context: StartContext,
     pub open_request: Option<OpenRequest>,
     /// The loads that mapped a copy of LLVM. They are looked for only in a process that crashed.
     pub llvm_copies: Vec<LoadId>,
@@ -76,7 +76,8 @@ pub enum Role {
     Program,
     Child,
     /// A forked child that did nothing with the GPU that its parent had not done.
-    Echo,
+    #[serde(rename = "echo")]
+    IdleFork,
     Debugger,
     /// The program that the CUDA debugger's back end starts.
     Helper,

@@ -77,7 +77,8 @@ impl Process {
     pub fn profiled_by(&self, profiler: Profiler) -> Option<Mapping<'_>> {
         match profiler {
             Profiler::Cupti => self.own_cuptis().into_iter().next(),
-            Profiler::Rocprofiler => self.active_sdk().filter(|_| self.profiled_by(Profiler::Rocprofv3).is_none()),
+            Profiler::Rocprofiler if self.profiled_by(Profiler::Rocprofv3).is_some() => None,
+            Profiler::Rocprofiler => self.active_sdk(),
             _ => self.mappings().find(|mapping| profiler.row().libraries.contains(&mapping.stem())),
         }
     }

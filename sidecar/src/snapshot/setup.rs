@@ -23,6 +23,9 @@ pub struct Setup {
     pub helper_driver: Option<Lookup>,
     #[serde(default)]
     pub temp_dir: Fact<Directory>,
+    /// Where that one cannot hold a program: one that can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub better_temp_dir: Option<String>,
     /// The directories that a tracer's settings name, by variable.
     #[serde(default)]
     pub output_dirs: Vec<(String, Fact<Directory>)>,
@@ -59,6 +62,7 @@ impl Setup {
             backend: None,
             helper_driver: None,
             temp_dir: Fact::Absent,
+            better_temp_dir: None,
             output_dirs: Vec::new(),
             injections: Vec::new(),
             answer: None,
@@ -78,6 +82,12 @@ pub struct Directory {
     /// Why nothing can be made in it or, when it does not exist, in the nearest directory above.
     pub unwritable: Option<String>,
     pub noexec: bool,
+}
+
+impl Directory {
+    pub fn can_hold_a_program(&self) -> bool {
+        self.exists && self.unwritable.is_none() && !self.noexec
+    }
 }
 
 /// One library that a variable tells the runtime to load.

@@ -42,7 +42,7 @@ pub enum StartResult {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
-pub struct Circumstances {
+pub struct StartContext {
     /// Why the signs of a start's result mean nothing here.
     pub unmeasured: Option<String>,
     /// Its HSA runtime reads no variables, which is what every known release does first.
@@ -106,7 +106,7 @@ impl Process {
 
     /// Whether a runtime with no entry in `starts` is sure not to have started.
     pub fn are_starts_seen(&self) -> bool {
-        self.starts.is_some() && !self.circumstances.has_mute_runtime
+        self.starts.is_some() && !self.start_context.has_mute_runtime
     }
 
     /// The furthest that it got with any vendor.
@@ -121,8 +121,8 @@ impl Process {
         if !self.runtimes().any(|family| family.vendor() == vendor) {
             return GpuUse::Unused;
         }
-        let is_measured = self.circumstances.unmeasured.is_none();
-        if let Some(holds) = &self.circumstances.holds {
+        let is_measured = self.start_context.unmeasured.is_none();
+        if let Some(holds) = &self.start_context.holds {
             return if is_measured && holds.contains(&vendor) { GpuUse::Held } else { GpuUse::Unknown };
         }
         if self.starts.is_none() {
@@ -143,10 +143,10 @@ impl Process {
 
     /// HIP's start, if that took no GPU and the process did no work through ROCr either.
     pub fn hip_without_gpu(&self, vendor: Vendor) -> Option<(LoadId, StartResult)> {
-        if vendor != Vendor::Amd || self.circumstances.has_made_queue == Some(true) {
+        if vendor != Vendor::Amd || self.start_context.has_made_queue == Some(true) {
             return None;
         }
-        self.circumstances.hip_start.filter(|(_, result)| *result != StartResult::Held)
+        self.start_context.hip_start.filter(|(_, result)| *result != StartResult::Held)
     }
 
     /// The last start, unless that failed beside another copy which has a GPU.
@@ -161,12 +161,12 @@ impl Process {
     pub fn is_starting(&self) -> bool {
         let of_hip = self.hip_without_gpu(Vendor::Amd).map(|(_, result)| result);
         let mut results = self.starts.iter().flatten().map(|start| start.result).chain(of_hip);
-        self.circumstances.unmeasured.is_none() && results.any(|result| result == StartResult::Unfinished)
+        self.start_context.unmeasured.is_none() && results.any(|result| result == StartResult::Unfinished)
     }
 
     /// Why its `gpu_use` may be unknown.
     pub fn why_start_is_unseen(&self) -> Option<&str> {
-        if let Some(why) = self.why_hidden().or(self.circumstances.unmeasured.as_deref()) {
+        if let Some(why) = self.why_hidden().or(self.start_context.unmeasured.as_deref()) {
             return Some(why);
         }
         match self.basis {

@@ -88,7 +88,7 @@ pub fn add_unwatched_start(process: &mut Process, copy: LoadId, after: LoadId) {
         address_space_limit: None,
         is_after_fork: false,
     }]);
-    process.circumstances.unmeasured.get_or_insert_with(|| NOT_RECORDED.to_owned());
+    process.start_context.unmeasured.get_or_insert_with(|| NOT_RECORDED.to_owned());
 }
 
 /// Release 1 did not record what `--fix` would have changed.

@@ -30,7 +30,7 @@ struct Call<'a> {
     address: u64,
 }
 
-struct Reader<'a> {
+struct StackReader<'a> {
     waiting: &'a Waiting,
     regions: Vec<Region>,
     root: &'a Root,
@@ -49,11 +49,11 @@ pub fn capture(waiting: &Waiting, local: &Root, modules: &Modules) -> Option<Cap
             return Some(Captured { rest: Stack { unreadable, ..Stack::default() }, ..Captured::default() });
         }
     };
-    let reader = Reader { waiting, regions, root, modules };
+    let reader = StackReader { waiting, regions, root, modules };
     reader.concerns_gpu(&process).then(|| reader.read())
 }
 
-impl Reader<'_> {
+impl StackReader<'_> {
     /// Whether the request names a GPU library, or would bring or need one.
     fn concerns_gpu(&self, process: &Running) -> bool {
         let Ok(name) = self.waiting.name() else { return false };
@@ -99,7 +99,9 @@ impl Reader<'_> {
     fn unwind(&self) -> Vec<Call<'_>> {
         let mut calls = Vec::new();
         let mut registers = self.waiting.registers();
-        while let Some(address) = registers.call_address().filter(|_| calls.len() < 4 * MOST_FRAMES) {
+        while calls.len() < 4 * MOST_FRAMES
+            && let Some(address) = registers.call_address()
+        {
             let region = self.region_at(address);
             let call = Call { region, module: region.and_then(|region| self.module(region)), address };
             let by_tables = call.module.as_ref().and_then(|(module, bias)| {

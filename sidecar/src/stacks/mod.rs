@@ -141,7 +141,9 @@ fn with_lines(captured: HashMap<RequestId, Captured>) -> HashMap<RequestId, Stac
 fn look_up_lines<'a>(all: impl Iterator<Item = &'a Captured>) -> HashMap<(*const Module, Option<u64>), Vec<Frame>> {
     let mut by_module: HashMap<*const Module, (&Module, Vec<&Frame>)> = HashMap::new();
     for (bare, module) in all.flat_map(|captured| &captured.native) {
-        if let Some(module) = module.as_ref().filter(|_| !wrappers::is_wrapper(bare)) {
+        if let Some(module) = module.as_ref()
+            && !wrappers::is_wrapper(bare)
+        {
             by_module.entry(Arc::as_ptr(module)).or_insert((module, Vec::new())).1.push(bare);
         }
     }

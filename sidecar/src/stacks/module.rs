@@ -42,7 +42,10 @@ impl Modules {
 
 impl Module {
     fn open(root: &Root, region: &Region) -> Option<Self> {
-        let file = open(root, &region.path).filter(|_| !region.deleted)?;
+        if region.deleted {
+            return None;
+        }
+        let file = open(root, &region.path)?;
         let elf = Elf::parse(&file).ok()?;
         let tables = Tables::read(&elf);
         let interpreter = interpreter_in(&elf);

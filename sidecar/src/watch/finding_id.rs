@@ -9,7 +9,7 @@ pub fn of_finding<'a>(log: &'a str, snapshot: &Snapshot, judged: &Judged) -> (&'
     let finding = &judged.finding;
     let is_of_program = matches!(judged.layer(), Layer::Loader | Layer::Injection);
     let owner = if is_of_program { log } else { SHARED };
-    let process = finding.process.filter(|_| is_of_program).and_then(|id| snapshot.process(id));
+    let process = if is_of_program { finding.process.and_then(|id| snapshot.process(id)) } else { None };
     let first_load = process.zip(finding.loads().next()).and_then(|(process, (id, _))| process.load(id));
     let subject = match first_load.and_then(Load::family) {
         Some(family) => family.library().stem.to_owned(),

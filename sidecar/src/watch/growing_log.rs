@@ -122,7 +122,10 @@ fn with_unannounced(root: &Root, log: &Log) -> [Log; 1] {
 /// The shim sees a library that has no `_init` only at the program's next call, which may be far off. Until then the
 /// model says what the open request brings, and the process's maps must agree.
 fn unannounced(root: &Root, log: &Log) -> Option<Vec<Object>> {
-    let Event::Request(open) = log.events.last().filter(|_| trace::is_local(log))? else { return None };
+    if !trace::is_local(log) {
+        return None;
+    }
+    let Event::Request(open) = log.events.last()? else { return None };
     let regions = Running { pid: log.start.pid }.regions().ok()?;
     let replay = Replay::of(root, log);
     let request = replay.pending_request(open.seq)?;

@@ -274,11 +274,18 @@ pub fn is_named_after(symbol: &str, name: &str) -> bool {
 
 /// The library that prose calls `cuDNN`, `HSA runtime` or `HIP`. A bare `CUDA` could be any.
 pub fn titled(words: &str) -> Option<&'static Library> {
-    let is_called_so = |row: &&Library| {
-        let title = row.title.trim_start_matches("the ");
-        title == words || (row.vendor == Amd && title.strip_suffix(" runtime") == Some(words))
-    };
-    LIBRARIES.iter().find(is_called_so)
+    static BY_TITLE: LazyLock<HashMap<&str, &Library>> = LazyLock::new(|| {
+        let mut by_title = HashMap::new();
+        for row in LIBRARIES {
+            let title = row.title.trim_start_matches("the ");
+            by_title.entry(title).or_insert(row);
+            if row.vendor == Amd {
+                by_title.entry(title.trim_end_matches(" runtime")).or_insert(row);
+            }
+        }
+        by_title
+    });
+    BY_TITLE.get(words).copied()
 }
 
 /// The stems of the libraries that a program opens first, whatever else it goes on to use.

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use super::{CUDA_MASK, HIP_MASK, ROCR_MASK, Reader, Uuid, apply, left_after};
+use super::{CUDA_MASK, HIP_MASK, MaskParser, ROCR_MASK, Uuid, apply, left_after};
 
 type Env = BTreeMap<String, String>;
 
@@ -82,7 +82,7 @@ fn truths(lab: &Path, program: &str, runtime: &str, settings: &[Env]) -> Vec<Vec
     String::from_utf8(output.stdout).unwrap().lines().map(numbers).collect()
 }
 
-fn compare(program: &str, runtime: &str, readers: &[Reader], settings: &[Env]) {
+fn compare(program: &str, runtime: &str, readers: &[MaskParser], settings: &[Env]) {
     let Some(deps) = std::env::var_os("GPUWHY_TEST_DEPS") else {
         eprintln!("skipped: it needs the full suite");
         return;
@@ -111,10 +111,10 @@ fn settings(seed: u64, make: fn(&mut Rng) -> Env) -> Vec<Env> {
 /// HIP's test runs ROCr 6.3.3, so this one takes another release.
 #[test]
 fn the_grammar_agrees_with_rocr() {
-    compare("masks-6.1.2", "rocr", &[Reader::Rocr], &settings(1, rocr_setting));
+    compare("masks-6.1.2", "rocr", &[MaskParser::Rocr], &settings(1, rocr_setting));
 }
 
 #[test]
 fn the_grammar_agrees_with_hip() {
-    compare("masks-6.3.3", "hip", &[Reader::Rocr, Reader::Hip(Some((6, 3)))], &settings(2, hip_setting));
+    compare("masks-6.3.3", "hip", &[MaskParser::Rocr, MaskParser::Hip(Some((6, 3)))], &settings(2, hip_setting));
 }

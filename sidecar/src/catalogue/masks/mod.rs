@@ -21,7 +21,7 @@ pub const FIRST_HIP_WITH_EMPTY_MASK: (u32, u32) = (5, 6);
 
 /// Who reads a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reader {
+pub enum MaskParser {
     Rocr,
     /// With its release. One that is not known counts as today's.
     Hip(Option<(u32, u32)>),
@@ -41,7 +41,7 @@ pub enum Refusal {
 /// What one mask did.
 #[derive(Debug)]
 pub struct Step<'a> {
-    pub reader: Reader,
+    pub reader: MaskParser,
     pub variable: &'static str,
     pub value: &'a str,
     /// How many GPUs it chose from.
@@ -52,7 +52,7 @@ pub struct Step<'a> {
 }
 
 /// Applies the masks of `readers` in turn, each to the GPUs that the one before has left, until none is left.
-pub fn apply<'a>(readers: &[Reader], env: &'a BTreeMap<String, String>, uuids: &[Uuid]) -> Vec<Step<'a>> {
+pub fn apply<'a>(readers: &[MaskParser], env: &'a BTreeMap<String, String>, uuids: &[Uuid]) -> Vec<Step<'a>> {
     let mut steps = Vec::new();
     let mut left: Vec<usize> = (0..uuids.len()).collect();
     for &reader in readers {
@@ -79,7 +79,7 @@ impl Step<'_> {
     }
 }
 
-impl Reader {
+impl MaskParser {
     /// The variable that it reads first.
     pub fn variable(self) -> &'static str {
         match self {
@@ -206,11 +206,11 @@ fn leading_number(entry: &str) -> Option<usize> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::{Reader, Refusal};
+    use super::{MaskParser, Refusal};
 
     #[test]
     fn cuda_reads_a_mask_as_it_did_on_an_h100() {
-        let choose = |mask| Reader::Cuda.choose(mask, &[Some("GPU-1234abcd-5678")]);
+        let choose = |mask| MaskParser::Cuda.choose(mask, &[Some("GPU-1234abcd-5678")]);
         for mask in ["0", "0,", "0,5", "00", "+0", "0x", " 0", "0 ", "GPU-1234"] {
             assert_eq!(choose(mask), Ok(vec![0]), "{mask}");
         }
@@ -223,13 +223,13 @@ mod tests {
     #[test]
     fn cuda_entries_that_cannot_be_told_apart_are_not_called_repeated() {
         for mask in ["MIG-1,MIG-2", "GPU-1,GPU-2"] {
-            assert!(Reader::Cuda.choose(mask, &[None, None]).is_ok_and(|chosen| !chosen.is_empty()), "{mask}");
+            assert!(MaskParser::Cuda.choose(mask, &[None, None]).is_ok_and(|chosen| !chosen.is_empty()), "{mask}");
         }
     }
 
     #[test]
     fn hip_reads_uuids_from_release_6_2() {
-        let choose = |release| Reader::Hip(Some(release)).choose("GPU-ab", &[Some("GPU-abcd")]);
+        let choose = |release| MaskParser::Hip(Some(release)).choose("GPU-ab", &[Some("GPU-abcd")]);
         assert_eq!(choose((6, 1)), Ok(vec![]));
         assert_eq!(choose((6, 2)), Ok(vec![0]));
     }
@@ -239,7 +239,7 @@ mod tests {
 
         #[test]
         fn any_mask_leaves_only_gpus_that_exist(mask in "([0-9,\" +-]|0x|GPU-|MIG-|\\PC){0,12}") {
-            for reader in [Reader::Rocr, Reader::Hip(None), Reader::Cuda] {
+            for reader in [MaskParser::Rocr, MaskParser::Hip(None), MaskParser::Cuda] {
                 let chosen = reader.choose(&mask, &[Some("GPU-01"), None]).unwrap_or_default();
                 prop_assert!(chosen.len() <= 2 && chosen.iter().all(|index| *index < 2));
             }

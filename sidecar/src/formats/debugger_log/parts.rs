@@ -144,8 +144,7 @@ impl<'a> Sentence<'a> {
         for (at, word) in self.words.iter().enumerate() {
             for (trouble, phrases) in TROUBLE_WORDS {
                 let rest = &self.lower[word.start..];
-                let is_here =
-                    |phrase: &&&str| rest.starts_with(**phrase) && phrase.split(' ').next() == Some(word.lower);
+                let is_here = |phrase: &&&str| begins(rest, phrase) && phrase.split(' ').next() == Some(word.lower);
                 if let Some(phrase) = phrases.iter().find(is_here) {
                     troubles.push((*trouble, at..self.words.len().min(at + phrase.split(' ').count())));
                 }
@@ -403,6 +402,11 @@ impl<'a> Sentence<'a> {
     }
 }
 
+/// Each word is held against whole tables, and nearly always differs in its first letter.
+fn begins(text: &str, start: &str) -> bool {
+    text.as_bytes().first() == start.as_bytes().first() && text.starts_with(start)
+}
+
 fn is_filler(word: &Word) -> bool {
     FILLERS.contains(&word.lower) || family_called(word).is_some() || word.text.starts_with(char::is_numeric)
 }
@@ -421,7 +425,7 @@ fn exact_part(word: &str) -> Option<(Part, &str, Vendor)> {
             _ => {}
         }
     }
-    if let Some((_, vendor)) = DEVICE_NODES.iter().find(|(node, _)| word.starts_with(node)) {
+    if let Some((_, vendor)) = DEVICE_NODES.iter().find(|(node, _)| begins(word, node)) {
         return Some((Part::DeviceNode, word, *vendor));
     }
     if let Some((tool, vendor)) = TOOLS.iter().find(|(tool, _)| name.strip_suffix(".10.bc").unwrap_or(name) == *tool) {
@@ -455,12 +459,12 @@ fn exact_part(word: &str) -> Option<(Part, &str, Vendor)> {
 fn family_called(word: &Word) -> Option<&'static ApiFamily> {
     let stem = ["-capable", "-enabled", "-compatible"].iter().find_map(|suffix| word.lower.strip_suffix(suffix));
     let name = stem.unwrap_or(word.lower);
-    API_FAMILIES.iter().find(|family| family.prefix == name && name != "cu")
+    API_FAMILIES.iter().find(|family| begins(name, family.prefix) && family.prefix == name && name != "cu")
 }
 
 /// `cuMemAlloc_v2`, `cublasSgemm` or `hsa_init`, but not the title `cuDNN` or the type `hipError_t`.
 fn family_of_call(word: &str) -> Option<&'static ApiFamily> {
-    let family = API_FAMILIES.iter().find(|family| word.starts_with(family.prefix))?;
+    let family = API_FAMILIES.iter().find(|family| begins(word, family.prefix))?;
     let rest = &word[family.prefix.len()..];
     let is_camel = matches!(rest.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..]);
     let is_snake = rest.starts_with('_') && ["hsa", "rocblas", "amdsmi", "rsmi"].contains(&family.prefix);
@@ -473,7 +477,7 @@ fn family_of_call(word: &str) -> Option<&'static ApiFamily> {
 fn status_named<'a>(word: &Word<'a>) -> Option<(&'a str, Vendor)> {
     // Python's enums come with their type.
     let (name, lower) = (word.text.rsplit('.').next()?, word.lower.rsplit('.').next()?);
-    let family = API_FAMILIES.iter().find(|family| lower.starts_with(family.prefix))?;
+    let family = API_FAMILIES.iter().find(|family| begins(lower, family.prefix))?;
     if let Some(status) = statuses::named(name) {
         return Some((status.names[0], status.api.vendor()));
     }

@@ -34,7 +34,10 @@ impl Form {
         if line.contains(DRIVER_MARK) {
             return Self::CudaDriver;
         }
-        hip(line).or_else(|| glog(line)).or_else(|| kernel(line)).unwrap_or(Self::Other)
+        // `contains` is several times as fast as a search that gives the place.
+        let names_source = line.contains(".cpp") || line.contains(".cc:");
+        let of_library = if names_source { hip(line).or_else(|| glog(line)) } else { None };
+        of_library.or_else(|| kernel(line)).unwrap_or(Self::Other)
     }
 
     /// The kernel's drivers use the same words for other things.
@@ -122,13 +125,9 @@ fn glog(line: &str) -> Option<Form> {
 }
 
 fn kernel(line: &str) -> Option<Form> {
-    if let Some(start) = line.find("NVRM: ") {
-        return Some(Form::Kernel(start, Vendor::Nvidia));
-    }
-    let start = ["amdgpu 0000:", "kfd kfd: ", "] amdgpu: ", "kernel: amdgpu: ", "[amdgpu]] "]
-        .iter()
-        .find_map(|it| line.find(it))?;
-    Some(Form::Kernel(start, Vendor::Amd))
+    let marks = ["NVRM: ", "amdgpu 0000:", "kfd kfd: ", "] amdgpu: ", "kernel: amdgpu: ", "[amdgpu]] "];
+    let mark = marks.into_iter().find(|mark| line.contains(mark))?;
+    Some(Form::Kernel(line.find(mark)?, if mark == "NVRM: " { Vendor::Nvidia } else { Vendor::Amd }))
 }
 
 /// The CUDA driver logs why a call fails, on one or more lines, and then the status that it returns.

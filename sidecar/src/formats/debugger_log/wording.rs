@@ -162,7 +162,7 @@ fn is_manual(line: &Line) -> bool {
         ["means ", "indicates ", "is returned", "will be returned", "being returned", "occurs when "];
     let is_defined = DEFINITIONS.iter().any(|it| rest.starts_with(it));
     // Sphinx's cross-references, and an example in a docstring.
-    let is_markup = before.ends_with("`~.") || before.ends_with(":`") || before.contains("\\n>>> ");
+    let is_markup = [":py:", ":c:", ":ref:`", ":class:`", "\\n>>> "].iter().any(|mark| before.contains(mark));
     let option = before.split_once(" --").and_then(|(_, rest)| rest.split_once("  "));
     let is_help = option.is_some_and(|(name, _)| name.starts_with(char::is_alphabetic) && name.split(' ').count() <= 3);
     let is_set_as_code = before.ends_with('`') && after.starts_with(['`', '\'']) && before.len() > 3;
@@ -216,9 +216,12 @@ fn of_prose(line: &Line, is_by_parts: bool) -> Wording {
         return Wording::Report;
     }
     let lower = sentence.to_ascii_lowercase();
-    let is_example = ["such as ", "for example", "for instance", "errors like ", "in case ", "indicates "]
-        .iter()
-        .any(|it| lower.contains(it));
+    #[rustfmt::skip]
+    const EXAMPLES: [&str; 8] = [
+        "such as ", "for example", "for instance", "errors like ", "in case ", "indicates ", "will result in ",
+        "will return ",
+    ];
+    let is_example = EXAMPLES.iter().any(|it| lower.contains(it));
     if is_example || has_word(sentence, &["you"]) && has_word(sentence, &CONDITIONS) && !lower.contains("did you") {
         return Wording::Mention;
     }

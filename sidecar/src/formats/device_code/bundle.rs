@@ -20,7 +20,7 @@ const LONGEST_ID: u64 = 256;
 /// One block of a compressed bundle, which holds the list of entries.
 const FIRST_BLOCK: u64 = 128 << 10;
 
-struct Entry {
+struct BundleEntry {
     /// Such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     id: String,
     range: Range<u64>,
@@ -51,7 +51,7 @@ fn read_plain(bundle: &dyn Source, reading: &mut Reading) -> Result<u64, Unread>
 
 /// The entries that hold something for a GPU, in the order of the file; and the bundle's size, which may not
 /// pass `room`. Only the start of `bundle` is read.
-fn read_entries(bundle: &dyn Source, room: u64, reading: &mut Reading) -> Result<(Vec<Entry>, u64), Unread> {
+fn read_entries(bundle: &dyn Source, room: u64, reading: &mut Reading) -> Result<(Vec<BundleEntry>, u64), Unread> {
     let header = bundle.read(0, HEADER)?;
     if !header.starts_with(MAGIC) || !begins(&header) {
         return Err(Unread::Damaged);
@@ -72,7 +72,7 @@ fn read_entries(bundle: &dyn Source, room: u64, reading: &mut Reading) -> Result
         at += ENTRY_HEADER + id_length;
         size = size.max(at).max(end);
         if end > offset && !id.starts_with("host-") {
-            entries.push(Entry { id, range: offset..end });
+            entries.push(BundleEntry { id, range: offset..end });
         }
     }
     entries.sort_by_key(|entry| entry.range.start);
@@ -117,7 +117,7 @@ fn size_without_field(bundle: &dyn Source, plain_size: u64) -> u64 {
     source::scan_with_offsets(bundle, 1..furthest, b"CCOB\x01\0", |offset, _, _| Some(offset)).unwrap_or(furthest)
 }
 
-impl Entry {
+impl BundleEntry {
     fn target(&self) -> Option<String> {
         let start = self.id.find("-gfx")?;
         Some(self.id[start + 1..].to_owned())

@@ -89,7 +89,9 @@ fn load(elf: &Elf, sections: &[Section], id: SectionId, reading: &mut Reading) -
     reading.spend_on_details((bytes.len() as u64).saturating_sub(stored_size))?;
     // Until it is linked, an object keeps its offsets into other sections in relocations.
     let is_unlinked = (elf.header().e_machine, elf.header().e_type) == (EM_AMDGPU, ET_REL);
-    if let Some(relocations) = named(&format!(".rela{}", id.name())).filter(|_| is_unlinked) {
+    if let Some(relocations) = named(&format!(".rela{}", id.name()))
+        && is_unlinked
+    {
         for (offset, addend) in elf.addends(relocations, R_AMDGPU_ABS32) {
             bytes.pwrite_with(addend as u32, offset as usize, LE)?;
         }

@@ -39,7 +39,7 @@ impl Python {
         let runtime = runtime.wrapping_add(bias);
         let layout =
             Layout::of(minor, memory, runtime).ok_or(format!("the frames of Python 3.{minor} cannot be read"))?;
-        let reader = Reader { memory, layout };
+        let reader = FrameReader { memory, layout };
         let newest = reader.newest_frame(runtime, thread_pointer);
         let mut frames = Vec::new();
         for frame in reader.list(newest, layout.frame_previous).take(MOST_FRAMES).filter(|it| !reader.is_c(*it)) {
@@ -49,12 +49,12 @@ impl Python {
     }
 }
 
-struct Reader<'a> {
+struct FrameReader<'a> {
     memory: &'a dyn Source,
     layout: Layout,
 }
 
-impl Reader<'_> {
+impl FrameReader<'_> {
     fn word(&self, address: u64, offset: u64) -> Option<u64> {
         word_at(self.memory, address, offset)
     }

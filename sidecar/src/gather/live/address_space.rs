@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::formats::elf::{Arch, Elf};
-use crate::formats::link_map::{self, Entry};
+use crate::formats::link_map::{self, LinkMapEntry};
 use crate::formats::maps::{MappedFile, Region};
 use crate::formats::source::Source;
 use crate::fs::disk::DiskFile;
@@ -35,7 +35,7 @@ impl AddressSpace<'_> {
     }
 
     /// The link map, or why it cannot be had.
-    pub fn link_map(&self) -> Result<Vec<Entry>, String> {
+    pub fn link_map(&self) -> Result<Vec<LinkMapEntry>, String> {
         let memory = self.memory.as_ref().map_err(|error| match error.kind() {
             io::ErrorKind::PermissionDenied => {
                 "its memory is hidden; run gpuwhy as root, or set kernel.yama.ptrace_scope=0".to_owned()
@@ -55,12 +55,16 @@ impl AddressSpace<'_> {
     }
 
     /// What stands in for the link map: the program, then each file with code. Later ones tend to lie lower.
-    pub fn files_with_code(&self) -> Vec<Entry> {
+    pub fn files_with_code(&self) -> Vec<LinkMapEntry> {
         let mut seen = HashSet::new();
         let mut entries = Vec::new();
         for region in self.regions.iter().rev() {
             if region.executable && seen.insert(region.file()) {
-                entries.push(Entry { name: region.path.clone(), dynamic: region.addresses.start, ..Entry::default() });
+                entries.push(LinkMapEntry {
+                    name: region.path.clone(),
+                    dynamic: region.addresses.start,
+                    ..LinkMapEntry::default()
+                });
             }
         }
         let exe = self.process.place("exe");
@@ -74,7 +78,7 @@ impl AddressSpace<'_> {
     }
 
     /// The value that a library's 32-bit variable has now.
-    pub fn variable(&self, entry: &Entry, name: &str) -> Option<u32> {
+    pub fn variable(&self, entry: &LinkMapEntry, name: &str) -> Option<u32> {
         let address = entry.bias.checked_add(self.address_of(self.region_at(entry.dynamic)?, name)?)?;
         let mut bytes = [0; 4];
         self.memory.as_ref().ok()?.read_into(address, &mut bytes).ok().map(|()| u32::from_ne_bytes(bytes))

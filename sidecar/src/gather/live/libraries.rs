@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::address_space::AddressSpace;
 use crate::catalogue::{Family, nvidia};
-use crate::formats::link_map::Entry;
+use crate::formats::link_map::LinkMapEntry;
 use crate::formats::maps::Region;
 use crate::formats::shim_log::{self, Event, Log, Object, Role, Start};
 use crate::gather::trace::load_list::LoadList;
-use crate::gather::trace::replay::{Reader, Replay};
+use crate::gather::trace::replay::{FindFile, Replay};
 use crate::gather::trace::setup;
 use crate::loader::{Hit, Library, PROGRAM, Request};
 use crate::snapshot::{Basis, Fact, How, Live, Load, LoadId, Nature, Process, Setup, Via};
@@ -16,7 +16,7 @@ use crate::snapshot::{Basis, Fact, How, Live, Load, LoadId, Nature, Process, Set
 /// One entry of the link map, with its file. Its position in the list is the `id` of its object.
 #[derive(Clone)]
 struct Loaded {
-    entry: Entry,
+    entry: LinkMapEntry,
     object: Object,
     library: Option<Arc<Library>>,
     /// The path of a GPU library whose file was deleted or replaced.
@@ -53,7 +53,7 @@ pub fn inspect(space: &AddressSpace, mut start: Start, gaps: &mut Vec<String>) -
     Inspected { process, setups, log }
 }
 
-fn with_files(space: &AddressSpace, entries: Vec<Entry>) -> Vec<Loaded> {
+fn with_files(space: &AddressSpace, entries: Vec<LinkMapEntry>) -> Vec<Loaded> {
     let loader = space.loader().map(Region::file);
     let mut loaded = Vec::new();
     for entry in entries {
@@ -78,10 +78,10 @@ fn with_files(space: &AddressSpace, entries: Vec<Entry>) -> Vec<Loaded> {
 }
 
 /// Gives the very files that are mapped, whatever is at their paths now.
-fn reader(loaded: Vec<Loaded>) -> Reader {
+fn reader(loaded: Vec<Loaded>) -> FindFile {
     Box::new(move |object, _| {
         let own = loaded.get(object.id as usize)?;
-        own.library.clone().filter(|_| own.object.path == object.path)
+        if own.object.path == object.path { own.library.clone() } else { None }
     })
 }
 
@@ -96,7 +96,10 @@ fn restore_requests(load_list: &mut LoadList, loaded: &[Loaded]) {
     for id in (0..load_list.process.loads.len()).map(LoadId) {
         let name = mapped_by(load_list, loaded, id).and_then(|library| library.entry.requested.as_deref());
         let load = &mut load_list.process.loads[id];
-        let Some(name) = name.filter(|_| load.is_at_run_time()) else { continue };
+        if !load.is_at_run_time() {
+            continue;
+        }
+        let Some(name) = name else { continue };
         let Some(found) = &mut load.found else { continue };
         name.clone_into(&mut load.requested);
         let request = Request::dlopen(name, PROGRAM);
@@ -140,7 +143,7 @@ fn armed(space: &AddressSpace, load_list: &LoadList, loaded: &[Loaded]) -> Fact<
             continue;
         }
         // Only the link map says where a library's variables are.
-        let library = mapped_by(load_list, loaded, driver.id).filter(|_| process.basis == Basis::LinkMap);
+        let library = if process.basis == Basis::LinkMap { mapped_by(load_list, loaded, driver.id) } else { None };
         let values = nvidia::ARMING_SYMBOLS.iter().filter_map(|name| space.variable(&library?.entry, name));
         match values.max() {
             Some(0) => {}

@@ -70,7 +70,7 @@ fn add_process(snapshot: &mut Snapshot, inside: &Machine, process: &Running, pid
     let mut inspected = libraries::inspect(&space, start, &mut snapshot.gaps);
     let is_there = !space.regions.is_empty() && process.has_files();
     ensure!(is_there, "pid {pid} runs no program: it has ended, or is a kernel thread");
-    inspected.process.circumstances.holds = devices::holds(process, &space.regions, &inspected.process);
+    inspected.process.start_context.holds = devices::holds(process, &space.regions, &inspected.process);
     trace::add(snapshot, (inspected.process, inspected.setups));
     fix::mark(inside, &[inspected.log], snapshot);
     Ok(())

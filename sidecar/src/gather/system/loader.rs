@@ -117,9 +117,12 @@ impl Root {
         Glibc { default_dirs, cache, lib, platform, subdirs, minor: built_in.minor, ..Glibc::default() }
     }
 
-    fn cache_entries(&self, dir: &str) -> Vec<ld_cache::Entry> {
-        let entry =
-            |name: &String| ld_cache::Entry { path: join(dir, name), name: name.clone(), for_some_processors: false };
+    fn cache_entries(&self, dir: &str) -> Vec<ld_cache::CacheEntry> {
+        let entry = |name: &String| ld_cache::CacheEntry {
+            path: join(dir, name),
+            name: name.clone(),
+            for_some_processors: false,
+        };
         self.library_names_in(dir).iter().map(entry).collect()
     }
 

@@ -102,6 +102,10 @@ pub fn read_directories(setup: &mut Setup, roots: &[&Root], cwd: &str) {
     };
     if setup.vendor == Vendor::Nvidia {
         setup.temp_dir = read(setup.env.get("TMPDIR").filter(|dir| !dir.is_empty()).map_or("/tmp", String::as_str));
+        if setup.temp_dir.known().is_some_and(|dir| !dir.can_hold_a_program()) {
+            let is_usable = |path: &&str| read(path).known().is_some_and(Directory::can_hold_a_program);
+            setup.better_temp_dir = ["/tmp", "/var/tmp", "/dev/shm"].into_iter().find(is_usable).map(str::to_owned);
+        }
     }
     let named = tracers::directory_settings()
         .filter_map(|name| Some((name, setup.env.get(name).filter(|dir| !dir.is_empty())?)));

@@ -39,12 +39,12 @@ pub fn add_processes(snapshot: &mut Snapshot, logs: &[Log], launch: Option<&Laun
         let own_root = root_of_process(log, roots);
         let root = roots.iter().copied().find(|root| sees_program(root, log)).cloned().or(own_root);
         let root = root.unwrap_or_else(|| roots[0].clone());
-        let ending = launch.filter(|_| Some(index) == last_of_launched).map(|launch| launch.ending);
+        let ending = if Some(index) == last_of_launched { launch.map(|launch| launch.ending) } else { None };
         (replayed(&root, log, ending.or(endings.of(index))), root)
     });
     for (index, ((mut process, setups), root)) in replays.into_iter().enumerate() {
         let (log, root) = (&logs[index], &root);
-        process.circumstances.crashed_forks = endings.crashed_forks(log);
+        process.start_context.crashed_forks = endings.crashed_forks(log);
         add(snapshot, (process, setups));
         loss::add_cut(snapshot, root, log, &logs[index + 1..]);
         if !snapshot.processes.last().is_some_and(|process| process.files_unseen) {

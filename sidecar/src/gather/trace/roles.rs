@@ -26,7 +26,7 @@ pub fn assign(processes: &mut [Process], launched: Option<u32>, root: &Root) {
             _ if debugger::is_gdb(root, &process.exe) => Role::Debugger,
             Some(Role::Helper) => Role::Helper,
             _ if is_backend_helper(process) => Role::Helper,
-            _ if is_echo(process, under_driver) => Role::Echo,
+            _ if is_idle_fork(process, under_driver) => Role::IdleFork,
             Some(Role::Debugger) => Role::Program,
             None if launched.is_none_or(|pid| pid == process.pid) => Role::Program,
             _ => Role::Child,
@@ -46,7 +46,7 @@ fn is_backend_helper(process: &Process) -> bool {
 }
 
 /// Whether a forked child did nothing of its own with a GPU. The CUDA driver forks too, and makes requests there.
-fn is_echo(process: &Process, under_driver: bool) -> bool {
+fn is_idle_fork(process: &Process, under_driver: bool) -> bool {
     let has_started = if under_driver {
         process.starts.iter().flatten().any(|start| start.is_after_fork || start.result == StartResult::Held)
     } else {

@@ -14,7 +14,7 @@ use crate::text::dir_name;
 /// Completes a process, and gives a setup for each vendor that it used.
 pub fn finish(root: &Root, mut load_list: LoadList) -> (Process, Vec<Setup>) {
     load_list.process.neighbours = neighbours(root, &load_list.process);
-    load_list.process.circumstances.has_address_sanitizer = may_clash_with_sanitizer(root, &load_list);
+    load_list.process.start_context.has_address_sanitizer = may_clash_with_sanitizer(root, &load_list);
     let mut setups = Vec::new();
     for vendor in Vendor::ALL {
         if got_runtime(&load_list.process, vendor) {

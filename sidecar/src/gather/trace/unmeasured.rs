@@ -2,7 +2,7 @@
 
 use crate::catalogue::Vendor;
 use crate::snapshot::Snapshot;
-use crate::snapshot::start::Circumstances;
+use crate::snapshot::start::StartContext;
 use crate::snapshot::start::UNDER_OTHER_ROOT;
 
 /// For a snapshot whose host has just been read.
@@ -14,7 +14,7 @@ pub fn mark(snapshot: &mut Snapshot, is_other_root: bool) {
         _ => None,
     };
     for process in snapshot.processes.iter_mut().filter(|process| process.runtimes().next().is_some()) {
-        let unmeasured = &mut process.circumstances.unmeasured;
+        let unmeasured = &mut process.start_context.unmeasured;
         *unmeasured = why.map(str::to_owned).or(unmeasured.take());
     }
     forget_hidden_amd_gpus(snapshot);
@@ -26,7 +26,7 @@ fn forget_hidden_amd_gpus(snapshot: &mut Snapshot) {
     for setup in snapshot.setups.iter().filter(|setup| setup.vendor == Vendor::Amd) {
         let Some(process) = setup.process.and_then(|id| snapshot.processes.get_mut(id.0)) else { continue };
         let is_masked = host.mask_steps(setup, None).first().is_some_and(|step| step.left.is_empty());
-        if let Circumstances { holds: Some(vendors), .. } = &mut process.circumstances {
+        if let StartContext { holds: Some(vendors), .. } = &mut process.start_context {
             vendors.retain(|vendor| *vendor != Vendor::Amd || !is_masked);
         }
     }

@@ -1,10 +1,10 @@
 //! Why a load differs between two runs: a preload, the request, the search path, or else the file.
 
-use super::loads::Entry;
+use super::loads::ComparedLoad;
 use super::masked;
 use crate::snapshot::{How, Via};
 
-pub fn of(good: Option<&Entry>, bad: Option<&Entry>) -> String {
+pub fn of(good: Option<&ComparedLoad>, bad: Option<&ComparedLoad>) -> String {
     if let Some(cause) = preload(good, bad) {
         return cause;
     }
@@ -17,7 +17,7 @@ pub fn of(good: Option<&Entry>, bad: Option<&Entry>) -> String {
     }
 }
 
-fn preload(good: Option<&Entry>, bad: Option<&Entry>) -> Option<String> {
+fn preload(good: Option<&ComparedLoad>, bad: Option<&ComparedLoad>) -> Option<String> {
     match (good.and_then(preload_behind), bad.and_then(preload_behind)) {
         (good, Some(name)) if good != Some(name) => Some(format!("LD_PRELOAD has {name} only in the bad run")),
         (Some(name), None) => Some(format!("LD_PRELOAD has {name} only in the good run")),
@@ -25,7 +25,7 @@ fn preload(good: Option<&Entry>, bad: Option<&Entry>) -> Option<String> {
     }
 }
 
-fn request(good: &Entry, bad: &Entry) -> Option<String> {
+fn request(good: &ComparedLoad, bad: &ComparedLoad) -> Option<String> {
     if masked(&good.load.requested) == masked(&bad.load.requested) || !bad.load.is_at_run_time() {
         return None;
     }
@@ -37,7 +37,7 @@ fn request(good: &Entry, bad: &Entry) -> Option<String> {
     ))
 }
 
-fn library_path(good: &Entry, bad: &Entry) -> Option<String> {
+fn library_path(good: &ComparedLoad, bad: &ComparedLoad) -> Option<String> {
     for (run, other, name) in [(bad, good, "bad"), (good, bad, "good")] {
         if let Some(entry) = winning_entry(run)
             && !library_path_of(other).split([':', ';']).any(|own| own == entry)
@@ -50,7 +50,7 @@ fn library_path(good: &Entry, bad: &Entry) -> Option<String> {
     (differs && could_matter).then(|| "LD_LIBRARY_PATH has other entries, or another order".to_owned())
 }
 
-fn search_or_file(good: &Entry, bad: &Entry) -> String {
+fn search_or_file(good: &ComparedLoad, bad: &ComparedLoad) -> String {
     if let (Some(one), Some(other)) = (via(good), via(bad))
         && one != other
     {
@@ -61,30 +61,30 @@ fn search_or_file(good: &Entry, bad: &Entry) -> String {
 }
 
 /// The preload that brought the library, directly or not.
-fn preload_behind<'a>(entry: &Entry<'a>) -> Option<&'a str> {
+fn preload_behind<'a>(entry: &ComparedLoad<'a>) -> Option<&'a str> {
     let preload = entry.process.ancestry(entry.id).find(|load| load.how == How::Preload)?;
     Some(&preload.requested)
 }
 
-fn caller<'a>(entry: &Entry<'a>) -> &'a str {
+fn caller<'a>(entry: &ComparedLoad<'a>) -> &'a str {
     entry.load.caller.as_ref().unwrap_or(&entry.process.exe)
 }
 
 /// How the file was found; for a failed load, the file that is to blame.
-fn via<'a>(entry: &Entry<'a>) -> Option<&'a Via> {
+fn via<'a>(entry: &ComparedLoad<'a>) -> Option<&'a Via> {
     match &entry.load.found {
         Some(found) => Some(&found.via),
         None => Some(&entry.load.failure.as_ref()?.cause.provider()?.found.via),
     }
 }
 
-fn winning_entry<'a>(entry: &Entry<'a>) -> Option<&'a str> {
+fn winning_entry<'a>(entry: &ComparedLoad<'a>) -> Option<&'a str> {
     match via(entry)? {
         Via::LibraryPath { entry } => Some(entry),
         _ => None,
     }
 }
 
-fn library_path_of<'a>(entry: &Entry<'a>) -> &'a str {
+fn library_path_of<'a>(entry: &ComparedLoad<'a>) -> &'a str {
     entry.process.env.get("LD_LIBRARY_PATH").map_or("", String::as_str)
 }

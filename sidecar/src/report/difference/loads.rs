@@ -14,7 +14,7 @@ enum Library<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct ComparedLoad<'a> {
     library: Library<'a>,
     /// How many copies of the library came before this one.
     copy: usize,
@@ -23,12 +23,12 @@ pub struct Entry<'a> {
     pub load: &'a Load,
 }
 
-impl Entry<'_> {
+impl ComparedLoad<'_> {
     fn is_gpu_library(&self) -> bool {
         matches!(self.library, Library::Gpu(_))
     }
 
-    fn counterpart_in<'a>(&self, others: &'a [Entry<'a>]) -> Option<&'a Entry<'a>> {
+    fn counterpart_in<'a>(&self, others: &'a [ComparedLoad<'a>]) -> Option<&'a ComparedLoad<'a>> {
         others.iter().find(|other| other.library == self.library && other.copy == self.copy)
     }
 
@@ -63,7 +63,7 @@ pub fn differences(good: &Snapshot, bad: &Snapshot) -> Vec<Difference> {
     differences
 }
 
-fn entries(run: &Snapshot) -> Vec<Entry<'_>> {
+fn entries(run: &Snapshot) -> Vec<ComparedLoad<'_>> {
     let mut entries = Vec::new();
     for process in subjects(run) {
         let mut own = entries_of(process);
@@ -74,8 +74,8 @@ fn entries(run: &Snapshot) -> Vec<Entry<'_>> {
 }
 
 /// What was mapped, and the last failure for each library that never was.
-fn entries_of(process: &Process) -> Vec<Entry<'_>> {
-    let mut entries: Vec<Entry> = Vec::new();
+fn entries_of(process: &Process) -> Vec<ComparedLoad<'_>> {
+    let mut entries: Vec<ComparedLoad> = Vec::new();
     for (id, load) in process.numbered_loads() {
         if load.mapping != Some(id) && load.failure.is_none() {
             continue;
@@ -84,13 +84,13 @@ fn entries_of(process: &Process) -> Vec<Entry<'_>> {
         entries.retain(|earlier| earlier.library != library || earlier.load.found.is_some());
         let copy = entries.iter().filter(|earlier| earlier.library == library).count();
         if copy == 0 || load.found.is_some() {
-            entries.push(Entry { library, copy, process, id, load });
+            entries.push(ComparedLoad { library, copy, process, id, load });
         }
     }
     entries
 }
 
-fn outcomes_differ(good: &Entry, bad: &Entry) -> bool {
+fn outcomes_differ(good: &ComparedLoad, bad: &ComparedLoad) -> bool {
     match (&good.load.found, &bad.load.found) {
         (Some(one), Some(other)) if good.is_gpu_library() => gpu_libraries_differ(one, other),
         (Some(one), Some(other)) => {
@@ -112,7 +112,7 @@ fn is_same_place(one: &Found, other: &Found) -> bool {
     masked(&one.file.real_path) == masked(&other.file.real_path)
 }
 
-fn difference(either: &Entry, good: Option<&Entry>, bad: Option<&Entry>) -> Difference {
+fn difference(either: &ComparedLoad, good: Option<&ComparedLoad>, bad: Option<&ComparedLoad>) -> Difference {
     Difference {
         kind: "load",
         what: either.title(),
@@ -123,8 +123,8 @@ fn difference(either: &Entry, good: Option<&Entry>, bad: Option<&Entry>) -> Diff
     }
 }
 
-fn outcome(entry: Option<&Entry>) -> String {
-    let Some(Entry { load, .. }) = entry else { return "not asked for".to_owned() };
+fn outcome(entry: Option<&ComparedLoad>) -> String {
+    let Some(ComparedLoad { load, .. }) = entry else { return "not asked for".to_owned() };
     let Some(found) = &load.found else {
         return format!("failed: {}", load.failure.as_deref().map(failure_reason).unwrap_or_default());
     };

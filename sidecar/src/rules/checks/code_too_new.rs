@@ -134,7 +134,7 @@ fn for_dbgapi(snapshot: &Snapshot, carrier: &Carrier) -> Outcome {
         return Outcome::not_checked("there is no rocgdb or dbgapi to compare the device code with");
     };
     // Generic code runs on a whole family of GPUs, so its name says nothing about the one in use.
-    let answer = |image: &Image| dbgapi.supports(&image.target).filter(|_| !image.target.ends_with("generic"));
+    let answer = |image: &Image| if image.target.ends_with("generic") { None } else { dbgapi.supports(&image.target) };
     let version = dbgapi.version().unwrap_or("of an unknown version");
     if carrier.images.iter().any(|image| answer(image) == Some(true)) {
         return Outcome::Pass;

@@ -1,9 +1,9 @@
 use crate::catalogue::Vendor;
 use crate::catalogue::amd::{self, BadOverride};
-use crate::catalogue::masks::{self, Reader, Refusal, Step};
+use crate::catalogue::masks::{self, MaskParser, Refusal, Step};
 use crate::rules::common::debugger::got_gpu;
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::{Setup, Snapshot};
 use crate::text::count;
 
@@ -15,7 +15,7 @@ fn by_masks(snapshot: &Snapshot) -> Vec<Outcome> {
     each_setup(snapshot, &Vendor::ALL, |host, setup| {
         let steps = host.mask_steps(setup, snapshot.process_of(setup));
         // HIP's mask hides GPUs that ROCr, below it, does hold.
-        let ends_at_hip = steps.last().is_some_and(|step| matches!(step.reader, Reader::Hip(_)));
+        let ends_at_hip = steps.last().is_some_and(|step| matches!(step.reader, MaskParser::Hip(_)));
         if got_gpu(snapshot, setup) && !ends_at_hip {
             return Outcome::Pass;
         }
@@ -44,7 +44,8 @@ fn judge(steps: &[Step]) -> Outcome {
     if last.offered == 0 && !last.reader.leaves_none_anywhere(last.value) {
         return Outcome::not_checked(format!("no GPU is known to hold {variable} against"));
     }
-    let is_early_hip = matches!(last.reader, Reader::Hip(Some(release)) if release < masks::FIRST_HIP_WITH_EMPTY_MASK);
+    let is_early_hip =
+        matches!(last.reader, MaskParser::Hip(Some(release)) if release < masks::FIRST_HIP_WITH_EMPTY_MASK);
     let severity = if is_early_hip && last.value.is_empty() { Severity::Warning } else { Severity::Error };
     let fix = match steps {
         [first, _] => format!("unset {variable}: it counts from 0 among the GPUs that {} leaves", first.variable),
@@ -53,7 +54,8 @@ fn judge(steps: &[Step]) -> Outcome {
     Finding::new(severity, format!("{variable} hides every GPU"))
         .any_evidence(steps.iter().map(effect))
         .evidence(grammar(last))
-        .fix(fix)
+        .fix(Change::unset(variable))
+        .or_fix(fix)
         .variable(variable)
         .into()
 }
@@ -67,9 +69,9 @@ fn grammar(step: &Step) -> &'static str {
         (Some(Refusal::EmptyEntry), _) => "an empty entry makes hsa_init fail",
         (Some(Refusal::RepeatedEntry), _) => "a GPU that is named twice makes cuInit fail",
         _ if step.value.is_empty() => "an empty mask is not the same as none",
-        (_, Reader::Rocr) => "ROCr stops at the first entry that is no index, and begins the UUID of no single GPU",
-        (_, Reader::Hip(_)) => "HIP stops at the first entry that is no plain decimal index, or UUID in lower case",
-        (_, Reader::Cuda) => "CUDA stops at the first entry that is no index, and begins the UUID of no GPU",
+        (_, MaskParser::Rocr) => "ROCr stops at the first entry that is no index, and begins the UUID of no single GPU",
+        (_, MaskParser::Hip(_)) => "HIP stops at the first entry that is no plain decimal index, or UUID in lower case",
+        (_, MaskParser::Cuda) => "CUDA stops at the first entry that is no index, and begins the UUID of no GPU",
     }
 }
 
@@ -102,7 +104,8 @@ fn bad_override(snapshot: &Snapshot, setup: &Setup) -> Option<Finding> {
     };
     let finding = Finding::error(format!("{variable} leaves the HSA runtime with no GPU"))
         .evidence(format!("{variable}=\"{value}\" {why}"))
-        .fix(format!("unset {variable}, or give it a version: gfx90a is 9.0.10, and gfx1030 is 10.3.0"));
+        .fix(Change::unset(variable))
+        .or_fix(format!("give {variable} a version: gfx90a is 9.0.10, and gfx1030 is 10.3.0"));
     Some(finding.variable(variable).vendor(Vendor::Amd))
 }
 
@@ -111,8 +114,8 @@ mod tests {
     use crate::catalogue::Vendor;
     use crate::rules::Code::DeviceHidden;
     use crate::rules::testing::{Answer, ERROR, NOTE, WARNING, answer, env, healthy, library, node};
-    use crate::snapshot::start::{RuntimeStart, StartResult};
-    use crate::snapshot::{Access, DeviceNode, Env, LoadId, ProcessId, Setup};
+    use crate::snapshot::start::StartResult;
+    use crate::snapshot::{Access, DeviceNode, LoadId, ProcessId, Setup};
 
     fn with(vendor: Vendor, variable: &str, value: &str) -> Answer {
         let mut snapshot = healthy(vendor);
@@ -168,17 +171,9 @@ mod tests {
             let mask = env(&[("CUDA_VISIBLE_DEVICES", "")]);
             snapshot.processes.push(snapshot.processes[0].clone());
             snapshot.setups.push(Setup { process: Some(ProcessId(1)), env: mask, ..snapshot.setups[0].clone() });
-            let start = RuntimeStart {
-                vendor: Vendor::Nvidia,
-                copy: LoadId(0),
-                after: LoadId(1),
-                result,
-                env: Env::new(),
-                address_space_limit: None,
-                is_after_fork: false,
-            };
-            snapshot.processes[0].starts = Some(vec![start]);
-            snapshot.processes[0].circumstances.unmeasured = None;
+            snapshot.processes[0].starts = None;
+            snapshot.processes[0].starts_runtime(Vendor::Nvidia, LoadId(0), result);
+            snapshot.processes[0].start_context.unmeasured = None;
             assert_eq!(answer(DeviceHidden, &snapshot), expected);
         }
     }

@@ -121,7 +121,9 @@ fn uvm(host: &Host, was_started: bool) -> Outcome {
 fn missing_node(host: &Host, setup: &Setup, path: &str) -> Finding {
     let vendor = setup.vendor;
     let mut finding = Finding::error(format!("no {} GPU can be reached: {path} does not exist", vendor.name()));
-    if let Some(granted) = setup.env.get("NVIDIA_VISIBLE_DEVICES").filter(|_| vendor == Vendor::Nvidia) {
+    if let Some(granted) = setup.env.get("NVIDIA_VISIBLE_DEVICES")
+        && vendor == Vendor::Nvidia
+    {
         finding = finding.evidence(format!("NVIDIA_VISIBLE_DEVICES={granted}"));
     }
     finding.fix(way_to_a_gpu(host, vendor)).device(path)

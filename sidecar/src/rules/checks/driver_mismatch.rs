@@ -80,8 +80,8 @@ mod tests {
     use crate::catalogue::platforms::Platform;
     use crate::rules::Code::DriverMismatch;
     use crate::rules::testing::{Answer, ERROR, WARNING, answer, healthy};
-    use crate::snapshot::start::{RuntimeStart, StartResult};
-    use crate::snapshot::{Env, Fabric, Fact, Host, LoadId};
+    use crate::snapshot::start::StartResult;
+    use crate::snapshot::{Fabric, Fact, Host, LoadId};
 
     fn with(change: impl FnOnce(&mut Host)) -> Answer {
         let mut snapshot = healthy(Vendor::Nvidia);
@@ -124,16 +124,8 @@ mod tests {
         for (result, expected) in [(StartResult::Held, Answer::Passed), (StartResult::Failed, ERROR)] {
             let mut snapshot = healthy(Vendor::Nvidia);
             snapshot.host.as_mut().unwrap().nvidia.fabric = switches(false, None);
-            let start = RuntimeStart {
-                vendor: Vendor::Nvidia,
-                copy: LoadId(0),
-                after: LoadId(1),
-                result,
-                env: Env::new(),
-                address_space_limit: None,
-                is_after_fork: false,
-            };
-            snapshot.processes[0].starts = Some(vec![start]);
+            snapshot.processes[0].starts = None;
+            snapshot.processes[0].starts_runtime(Vendor::Nvidia, LoadId(0), result);
             assert_eq!(answer(DriverMismatch, &snapshot), expected);
         }
     }

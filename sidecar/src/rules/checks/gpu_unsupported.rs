@@ -66,7 +66,7 @@ fn severity(case: &Case, part: &Part, target: &str) -> Option<Severity> {
     if part.tier == Tier::Driver || setup.vendor == Vendor::Amd {
         // An override that names no target at all is `device-hidden`.
         let is_invented = gpu.overridden.is_some() && targets::architecture(target).is_none();
-        let of_hip = process.and_then(|process| process.circumstances.hip_start);
+        let of_hip = process.and_then(|process| process.start_context.hip_start);
         let has_hip_taken_it = of_hip.is_some_and(|(_, result)| result == StartResult::Held);
         let is_unused_hip = part.tier == Tier::Runtime
             && gpu_use == Some(GpuUse::Held)

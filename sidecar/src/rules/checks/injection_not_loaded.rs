@@ -3,7 +3,7 @@ mod rocprofiler;
 
 use crate::catalogue::profilers::Profiler;
 use crate::catalogue::tracers::{HOOKS, Hook};
-use crate::rules::{Code, Finding, Layer, Outcome, Rule};
+use crate::rules::{Change, Code, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Basis, Env, LoadId, Process, Setup, Snapshot};
 
 pub const RULE: Rule = Rule {
@@ -41,9 +41,11 @@ fn changed_value(run: &named::Run, process: &Process, setup: &Setup, hook: &Hook
             .fix(format!("make the program leave {variable} alone, or add to it"))
             .file(&name)
     } else {
-        let name = lost_from(process.env_at(LoadId::END))?;
+        let last_env = process.env_at(LoadId::END);
+        let name = lost_from(last_env)?;
         Finding::error(format!("{variable} was set too late, so {name} was never loaded"))
-            .fix(format!("set it before the program starts, or before {}", hook.read_in))
+            .detail(format!("it has to be set before {}", hook.read_in))
+            .fix(Change::set(variable, last_env.get(variable)?))
             .file(&name)
     };
     let value = setup.env.get(variable).map_or("unset".to_owned(), |value| format!("\"{value}\""));
@@ -53,7 +55,10 @@ fn changed_value(run: &named::Run, process: &Process, setup: &Setup, hook: &Hook
 
 fn with_no_runtime(snapshot: &Snapshot) -> Vec<Outcome> {
     let program = snapshot.programs().find(|process| process.basis == Basis::Traced);
-    let Some(program) = program.filter(|_| snapshot.setups.is_empty()) else { return Vec::new() };
+    if !snapshot.setups.is_empty() {
+        return Vec::new();
+    }
+    let Some(program) = program else { return Vec::new() };
     let mut outcomes = Vec::new();
     for hook in &HOOKS {
         // A profiler sets the variable for any program that it is given.

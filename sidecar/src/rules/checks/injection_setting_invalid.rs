@@ -56,7 +56,7 @@ fn unknown_name(tool: &Tool, name: &str) -> Outcome {
     let meant = closest(&name[tool.prefix.len()..], tool.settings.iter().map(|(known, _)| bare(known)));
     match tool.settings.iter().find(|(known, _)| Some(bare(known)) == meant) {
         Some((meant, _)) => Finding::warning(format!("{} ignores {name}; did you mean {meant}?", tool.name))
-            .fix(format!("rename it to {meant}"))
+            .fix(Change::RenameVariable { name: name.to_owned(), new_name: (*meant).to_owned() })
             .into(),
         None => Outcome::not_checked(format!("{name} is not in this gpuwhy's table of {} settings", tool.name)),
     }

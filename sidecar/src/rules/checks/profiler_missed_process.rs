@@ -49,10 +49,16 @@ fn started_beside(snapshot: &Snapshot, tool: &Profiling) -> HashSet<ProcessId> {
 
 fn judge(process: &Process, tool: &Profiling, severity: Severity) -> Option<Outcome> {
     let row = tool.profiler.row();
-    let runtime = process.copy_in_use(row.vendor.runtime()).filter(|_| uses_gpu(process, tool))?;
+    if !uses_gpu(process, tool) {
+        return None;
+    }
+    let runtime = process.copy_in_use(row.vendor.runtime())?;
     let finding = if process.profiled_by(tool.profiler).is_none() {
         without_the_tool(process, tool, severity)
-    } else if let Some(option) = row.fork_option.filter(|_| process.forked && tool.follows_forks != Some(true)) {
+    } else if let Some(option) = row.fork_option
+        && process.forked
+        && tool.follows_forks != Some(true)
+    {
         Finding::warning(format!("{} forked and did not exec, so {} may not follow it", process.label(), row.name))
             .fix(format!("give {} {option}", row.name))
     } else {

@@ -42,7 +42,7 @@ fn judge(
     }
     let runtime = process.copy_in_use(vendor.runtime())?;
     // `None` if it never started the runtime, or in a log that does not say.
-    let is_traced = process.deciding_start(vendor).and(process.circumstances.tracer).map(|pid| pid != 0);
+    let is_traced = process.deciding_start(vendor).and(process.start_context.tracer).map(|pid| pid != 0);
     let hangs_cuda_gdb = vendor == Vendor::Nvidia && process.forked && runtime.load.unwitnessed;
     if process.launches_no_kernel() || (is_traced == Some(true) && !hangs_cuda_gdb) {
         return Some(Outcome::Pass);

@@ -66,7 +66,7 @@ fn judge(case: &Case) -> Outcome {
         Some(start) if start.result == StartResult::Unfinished => {
             Outcome::not_checked(format!("the trace ends while the {} starts", vendor.runtime().title()))
         }
-        None if vendor == Vendor::Amd && process.circumstances.has_mute_runtime => {
+        None if vendor == Vendor::Amd && process.start_context.has_mute_runtime => {
             Outcome::not_checked("this HSA runtime reads no variables, so a start of it may go unseen")
         }
         _ => match process.hip_without_gpu(vendor) {
@@ -93,7 +93,7 @@ fn failed(case: &Case, start: &RuntimeStart) -> Option<Finding> {
         return None;
     }
     // A forked child that only frees what it inherited makes the same first call as one that needs the GPU.
-    if case.process.circumstances.has_used_inherited_driver && !case.process.has_failed() {
+    if case.process.start_context.has_used_inherited_driver && !case.process.has_failed() {
         return None;
     }
     let answer = case.setup.and_then(|setup| setup.answer.as_ref());
@@ -123,15 +123,25 @@ fn has_hardware(case: &Case) -> bool {
 
 /// Where the result cannot be seen, one difference is enough to foresee it.
 fn foreseen(process: &Process, vendor: Vendor) -> Option<Finding> {
-    let driver = process.copy_in_use(Family::CudaDriver).filter(|_| vendor == Vendor::Nvidia)?;
+    if vendor != Vendor::Nvidia {
+        return None;
+    }
+    let driver = process.copy_in_use(Family::CudaDriver)?;
     let start = process.starts_of(vendor).next_back();
     let has_tried = start.map_or(process.has_failed(), |start| start.result != StartResult::Held);
-    let difference = difference::sanitizer(process).filter(|_| has_tried)?;
+    if !has_tried {
+        return None;
+    }
+    let difference = difference::sanitizer(process)?;
     Some(difference.finding(Severity::Warning, "cuInit is likely to fail").load(driver.id, ""))
 }
 
 fn crashed_fork(process: &Process, vendor: Vendor) -> Option<Finding> {
-    let &(pid, signal) = process.circumstances.crashed_forks.first().filter(|_| vendor == Vendor::Amd)?;
+    // A child forked after `hsa_init` inherits ROCr's pointers but not its GPU mappings, so it faults on first use.
+    if vendor != Vendor::Amd {
+        return None;
+    }
+    let &(pid, signal) = process.start_context.crashed_forks.first()?;
     let start = process.starts_of(vendor).next_back()?;
     let signal = Signal::try_from(signal).ok()?;
     let finding = Finding::warning(format!("a child that was forked after hsa_init died of {signal}"))
@@ -210,7 +220,7 @@ mod tests {
     fn the_sanitizer_is_blamed_only_while_it_guards_the_gap_and_a_fresh_process_starts() {
         let is_blamed = |options, reply| {
             let mut app = started(Vendor::Nvidia, StartResult::Failed);
-            app.circumstances.has_address_sanitizer = true;
+            app.start_context.has_address_sanitizer = true;
             app.env = env(&[("ASAN_OPTIONS", options)]);
             let mut snapshot = on_h100([app]);
             snapshot.setups[0].answer = Some(reply);

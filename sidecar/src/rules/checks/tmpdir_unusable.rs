@@ -1,6 +1,6 @@
 use crate::catalogue::Vendor;
 use crate::rules::common::host::each_setup;
-use crate::rules::{Finding, Layer, Outcome, Rule};
+use crate::rules::{Change, Finding, Layer, Outcome, Rule};
 use crate::snapshot::{Directory, Fact, Snapshot};
 
 pub const RULE: Rule =
@@ -8,12 +8,12 @@ pub const RULE: Rule =
 
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     each_setup(snapshot, &[Vendor::Nvidia], |_, setup| match &setup.temp_dir {
-        Fact::Known(directory) => unusable(directory).into(),
+        Fact::Known(directory) => unusable(directory, setup.better_temp_dir.as_deref()).into(),
         other => Outcome::not_checked(other.why_unknown().unwrap_or("the program's files cannot be read from here")),
     })
 }
 
-fn unusable(directory: &Directory) -> Option<Finding> {
+fn unusable(directory: &Directory, better: Option<&str>) -> Option<Finding> {
     let fault = match directory {
         Directory { exists: false, .. } => "does not exist".to_owned(),
         Directory { unwritable: Some(why), .. } => format!("cannot be written ({why})"),
@@ -21,11 +21,11 @@ fn unusable(directory: &Directory) -> Option<Finding> {
         _ => return None,
     };
     let finding = Finding::error(format!("cuda-gdb keeps its session in TMPDIR, and {} {fault}", directory.path));
-    Some(
-        finding
-            .fix("point TMPDIR at a directory that exists, can be written and is not mounted noexec")
-            .file(&directory.path),
-    )
+    let fix = match better {
+        Some(path) => Change::set("TMPDIR", path),
+        None => "point TMPDIR at a directory that exists, can be written and is not mounted noexec".into(),
+    };
+    Some(finding.fix(fix).file(&directory.path))
 }
 
 #[cfg(test)]

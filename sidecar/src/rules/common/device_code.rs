@@ -78,9 +78,9 @@ pub fn severity_of_unusable(
     if shows.is_said {
         return Some(Severity::Warning);
     }
-    let is_measured = process.are_starts_seen() && process.circumstances.unmeasured.is_none();
+    let is_measured = process.are_starts_seen() && process.start_context.unmeasured.is_none();
     // HIP looks for a kernel's code before it makes a queue, so a launch that fails makes none either.
-    let has_no_queue = setup.vendor == Vendor::Amd && process.circumstances.has_made_queue == Some(false);
+    let has_no_queue = setup.vendor == Vendor::Amd && process.start_context.has_made_queue == Some(false);
     let is_unstarted = process.gpu_use_of(setup.vendor) == GpuUse::Loaded;
     let is_idle = is_measured && (is_unstarted || (has_no_queue && !has_failed));
     if part.tier != Tier::Library {

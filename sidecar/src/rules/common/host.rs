@@ -53,7 +53,7 @@ fn as_met<'a>(host: &'a Host, process: Option<&Process>) -> Cow<'a, Host> {
 }
 
 fn attempts(process: Option<&Process>) -> impl Iterator<Item = (&str, i32)> {
-    let seen = process.map(|process| &process.circumstances).filter(|seen| seen.unmeasured.is_none());
+    let seen = process.map(|process| &process.start_context).filter(|seen| seen.unmeasured.is_none());
     seen.into_iter().flat_map(|seen| &seen.node_attempts).map(|(path, errno)| (path.as_str(), *errno))
 }
 

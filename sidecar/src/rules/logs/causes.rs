@@ -2,7 +2,7 @@
 
 use super::Said;
 use super::symptom::{Seen, with_usual_causes};
-use crate::catalogue::masks::Reader;
+use crate::catalogue::masks::MaskParser;
 use crate::catalogue::messages::line::Line;
 use crate::catalogue::messages::{
     AMD_GPU, DRIVER_CUDA, DRIVER_WORKS, IN_CONTAINER, ON_WSL, PACKAGE, SETTING, TORCH_BUILD, Texts,
@@ -175,7 +175,7 @@ fn of_setting(log: &Transcript, setting: &str) -> Option<(Code, Finding)> {
             !value.starts_with(char::is_alphabetic) || ["none", "void", "NoDevFiles", "all"].contains(&value);
         let summary = format!("{setting} hides every GPU");
         let finding = Finding::error(summary).variable(name).fix(Change::unset(name));
-        return (is_value && Reader::Cuda.leaves_none_anywhere(value)).then_some((DeviceHidden, finding));
+        return (is_value && MaskParser::Cuda.leaves_none_anywhere(value)).then_some((DeviceHidden, finding));
     }
     // An override within a generation is the usual way to run a consumer GPU. Across generations it cannot work.
     let [major, minor, _] = numbers(value)[..] else { return None };

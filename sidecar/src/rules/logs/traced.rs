@@ -43,7 +43,7 @@ pub fn grade(snapshot: &Snapshot, log: &Transcript, sighting: &Sighting, mut sai
     let is_about_start =
         [RuntimeStartFailed, DeviceMissing, DeviceAccessDenied, DeviceBusy, StubLoaded].contains(&code);
     // What the program met on this machine says nothing of the one under `--root`.
-    let is_of_other_root = |process: &Process| process.circumstances.unmeasured.as_deref() == Some(UNDER_OTHER_ROOT);
+    let is_of_other_root = |process: &Process| process.start_context.unmeasured.as_deref() == Some(UNDER_OTHER_ROOT);
     let needs_devices = is_about_start || code == ProfilerMissedProcess;
     if finding.severity == Severity::Note || needs_devices && snapshot.processes.iter().any(is_of_other_root) {
         return None;

@@ -21,7 +21,7 @@ use self::layout::{BYTES, COMPLETE, CUT_LOGS_AT, END_AT, FIRST_RECORD_AT, MAGIC,
 pub struct Mapping {
     _file: File,
     address: usize,
-    reader: Reader,
+    reader: RecordReader,
 }
 
 impl Mapping {
@@ -46,7 +46,7 @@ impl Mapping {
         }
         // SAFETY: it is the mapping that was just made.
         unsafe { libc::madvise(address, BYTES, libc::MADV_DONTDUMP) };
-        let mapping = Self { _file: file, address: address as usize, reader: Reader::new() };
+        let mapping = Self { _file: file, address: address as usize, reader: RecordReader::new() };
         // The kernel clears a page at its first use. Most runs stay within these, and need not wait for that.
         for word in mapping.words()[..WORDS / 32].iter().step_by(4096 / 8) {
             word.store(0, Relaxed);
@@ -64,7 +64,7 @@ impl Mapping {
 
     /// The lines of each log so far, by the name that its file would have. Takes time only for what is new.
     pub fn logs(&mut self) -> &HashMap<String, Vec<u8>> {
-        let mut reader = std::mem::replace(&mut self.reader, Reader::new());
+        let mut reader = std::mem::replace(&mut self.reader, RecordReader::new());
         reader.catch_up(self.words());
         self.reader = reader;
         &self.reader.logs
@@ -102,14 +102,14 @@ fn file_size_limit() -> u64 {
     limit.rlim_cur
 }
 
-pub struct Reader {
+pub struct RecordReader {
     next: usize,
     /// Records whose writers were still at work, or were killed at it.
     incomplete: Vec<usize>,
     pub logs: HashMap<String, Vec<u8>>,
 }
 
-impl Reader {
+impl RecordReader {
     pub fn new() -> Self {
         Self { next: FIRST_RECORD_AT, incomplete: Vec::new(), logs: HashMap::new() }
     }

@@ -174,7 +174,7 @@ mod tests {
 
     use proptest::prelude::*;
 
-    use super::mapping::Reader;
+    use super::mapping::RecordReader;
     use super::mapping::layout::{COMPLETE, FIRST_RECORD_AT};
 
     fn after_header(records: impl IntoIterator<Item = u64>) -> Vec<AtomicU64> {
@@ -185,7 +185,7 @@ mod tests {
     fn a_record_that_is_not_complete_hides_no_other_and_is_read_once_it_is() {
         let text = |bytes: &[u8; 8]| u64::from_ne_bytes(*bytes);
         let words = after_header([7 << 32 | 3, 1, text(b"one....."), COMPLETE | 8 << 32 | 3, 2, text(b"two....."), 0]);
-        let mut reader = Reader::new();
+        let mut reader = RecordReader::new();
         reader.catch_up(&words);
         assert_eq!(reader.logs, [("8-2.jsonl".to_owned(), b"two".to_vec())].into());
         words[FIRST_RECORD_AT].fetch_or(COMPLETE, Relaxed);
@@ -200,7 +200,7 @@ mod tests {
         #[test]
         fn no_word_is_read_twice(records in prop::collection::vec(prop_oneof![any::<u64>(), COMPLETE..COMPLETE + 40], 0..60)) {
             let words = after_header(records);
-            let mut reader = Reader::new();
+            let mut reader = RecordReader::new();
             reader.catch_up(&words);
             reader.catch_up(&words);
             prop_assert!(reader.logs.values().map(Vec::len).sum::<usize>() <= 8 * words.len());

@@ -1,7 +1,7 @@
 //! The GPUs as one program numbers them, after every mask and override.
 
 use super::{AmdGpu, Host, amd_mask_readers};
-use crate::catalogue::masks::{self, Reader, Step, overrides};
+use crate::catalogue::masks::{self, MaskParser, Step, overrides};
 use crate::catalogue::{Family, Vendor, amd, nvidia, targets};
 use crate::snapshot::start::Answer;
 use crate::snapshot::{File, Setup, Snapshot};
@@ -102,7 +102,7 @@ impl Snapshot {
             let uuids: Vec<_> = left.iter().map(|place| gpus[*place].uuid.as_deref()).collect();
             left = apply_mask(&masks::apply(&[reader], &setup.env, &uuids), &left, &mut devices);
 
-            let family = if reader == Reader::Rocr { Family::Hsa } else { Family::Hip };
+            let family = if reader == MaskParser::Rocr { Family::Hsa } else { Family::Hip };
             let runtime = self.library_in_use(setup, family);
             for place in &left {
                 let device = &mut devices[*place];
@@ -179,12 +179,12 @@ fn nvidia_gpus(host: &Host, setup: &Setup) -> (Vec<Device>, Vec<usize>) {
         devices.push(Device {
             name: name.cloned(),
             target: by_name.or(entry_for(capabilities, place, uuids.len()).map(cubin_target)),
-            mask_entry: Some((Reader::Cuda.variable(), entry)),
+            mask_entry: Some((MaskParser::Cuda.variable(), entry)),
             ..Device::default()
         });
     }
     let all: Vec<_> = (0..devices.len()).collect();
-    let steps = masks::apply(&[Reader::Cuda], &setup.env, &uuids);
+    let steps = masks::apply(&[MaskParser::Cuda], &setup.env, &uuids);
     let left = apply_mask(&steps, &all, &mut devices);
     if let Some(Answer::Started { architectures, .. }) = &setup.answer
         && architectures.len() == left.len()

@@ -8,7 +8,7 @@ use crate::gather::system::own_process;
 use crate::loader::Miss;
 use crate::snapshot::{Access, DeviceNode, Fact};
 
-/// Asks with `access`, which heeds groups, ACLs and device cgroups as `open` does, and does not wake the GPU.
+/// Asks with `access`, which follows groups, ACLs and device cgroups as `open` does, and does not wake the GPU.
 pub fn node(root: &Root, path: &str) -> Fact<DeviceNode> {
     let node = match root.resolve(path) {
         Ok((_, node)) => node,

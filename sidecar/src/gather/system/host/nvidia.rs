@@ -93,7 +93,10 @@ fn uvm(root: &Root) -> Fact<DeviceNode> {
 
 /// `None` unless there are both a node and a module to compare.
 fn uvm_is_stale(root: &Root) -> Option<bool> {
-    let node = stat(nvidia::UVM_DEVICE).ok().filter(|_| root.is_this_machine())?;
+    if !root.is_this_machine() {
+        return None;
+    }
+    let node = stat(nvidia::UVM_DEVICE).ok()?;
     let devices = root.text_or_empty("/proc/devices");
     let number: u64 = devices.lines().find_map(|line| line.strip_suffix(" nvidia-uvm"))?.trim().parse().ok()?;
     Some(major(node.st_rdev) != number)

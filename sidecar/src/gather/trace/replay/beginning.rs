@@ -13,7 +13,7 @@ use crate::snapshot::{Basis, File, Process};
 use crate::text::join;
 
 /// Finds the file behind an object that was seen in a process whose working directory is the second argument.
-pub type Reader = Box<dyn Fn(&Object, &str) -> Option<Arc<Library>>>;
+pub type FindFile = Box<dyn Fn(&Object, &str) -> Option<Arc<Library>>>;
 
 /// The file at an object's path, provided that it is still the one that was loaded.
 pub fn read_from(root: &Root, object: &Object, cwd: &str) -> Option<Arc<Library>> {
@@ -26,7 +26,7 @@ pub fn read_from(root: &Root, object: &Object, cwd: &str) -> Option<Arc<Library>
 }
 
 /// The object's file, or else what the shim recorded of it.
-pub fn library_of(read: &Reader, object: &Object, cwd: &str) -> Arc<Library> {
+pub fn library_of(read: &FindFile, object: &Object, cwd: &str) -> Arc<Library> {
     if let Some(library) = read(object, cwd) {
         return library;
     }
@@ -41,7 +41,7 @@ pub fn library_of(read: &Reader, object: &Object, cwd: &str) -> Arc<Library> {
 }
 
 /// A process with no loads yet, and only its program in the link map. `objects` are those that it started with.
-pub fn with_program(root: &Root, start: &Start, objects: &[Object], read: &Reader, basis: Basis) -> LoadList {
+pub fn with_program(root: &Root, start: &Start, objects: &[Object], read: &FindFile, basis: Basis) -> LoadList {
     let loader = objects.iter().find(|object| object.role == Some(Role::Loader));
     let mut program = objects.iter().find(|object| object.role == Some(Role::Program)).cloned().unwrap_or_default();
     program.path = path_of_program(start, loader, read);
@@ -70,7 +70,7 @@ pub fn with_program(root: &Root, start: &Start, objects: &[Object], read: &Reade
 }
 
 /// When the loader is run as a command, it is the `exe`, and has made the program the first argument.
-fn path_of_program(start: &Start, loader: Option<&Object>, read: &Reader) -> String {
+fn path_of_program(start: &Start, loader: Option<&Object>, read: &FindFile) -> String {
     if let Some(loader) = loader
         && let Some(first) = start.argv.first()
         && read(&Object { path: start.exe.clone(), ..loader.clone() }, "").is_some()
@@ -81,7 +81,7 @@ fn path_of_program(start: &Start, loader: Option<&Object>, read: &Reader) -> Str
 }
 
 /// A program that is gone while all its libraries are here has only been deleted or rebuilt.
-fn ran_among_other_files(start: &Start, objects: &[Object], read: &Reader) -> bool {
+fn ran_among_other_files(start: &Start, objects: &[Object], read: &FindFile) -> bool {
     let mut libraries = objects.iter().filter(|object| object.role.is_none());
     start.host != own_process::host_name() || libraries.any(|library| read(library, &start.cwd).is_none())
 }

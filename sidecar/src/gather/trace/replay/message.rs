@@ -5,7 +5,7 @@ use crate::snapshot::{Cause, Failure, Load};
 use crate::text::base_name;
 
 /// `message` is the first that the thread read after it made `load`.
-pub fn heed(load: &mut Load, message: &str) {
+pub fn apply_dlerror(load: &mut Load, message: &str) {
     // After a load that worked, the message is about something else, such as `dlsym`.
     if load.ok == Some(true) {
         return;

@@ -25,7 +25,7 @@ mod starts;
 
 use std::collections::HashMap;
 
-pub use self::beginning::{Reader, read_from};
+pub use self::beginning::{FindFile, read_from};
 pub use self::cursor::Cursor;
 pub use self::starts::Starts;
 use super::load_list::LoadList;
@@ -42,7 +42,7 @@ const NEW_NAMESPACE: i64 = -1;
 pub struct Replay {
     pub load_list: LoadList,
     pub starts: Starts,
-    read: Reader,
+    read: FindFile,
     /// The objects that have arrived since the last event of another kind.
     arrivals: Vec<Seen>,
     /// The outermost first.
@@ -89,12 +89,12 @@ impl Replay {
             objects.push(object.clone());
         }
         let files = root.clone();
-        let read: Reader = Box::new(move |object, cwd| read_from(&files, object, cwd));
+        let read: FindFile = Box::new(move |object, cwd| read_from(&files, object, cwd));
         (Self::new(root, &log.start, &objects, read, Basis::Traced), &log.events[objects.len()..])
     }
 
     /// A process that has `objects` in its link map, and has not been seen to ask for any.
-    pub fn new(root: &Root, start: &Start, objects: &[Object], read: Reader, basis: Basis) -> Self {
+    pub fn new(root: &Root, start: &Start, objects: &[Object], read: FindFile, basis: Basis) -> Self {
         let mut replay = Self {
             load_list: beginning::with_program(root, start, objects, &read, basis),
             starts: Starts::default(),
@@ -131,7 +131,7 @@ impl Replay {
         for pending in std::mem::take(&mut self.pending) {
             self.conclude(&pending, have_returned);
         }
-        self.load_list.process.open_request = self.running.pop().filter(|_| !have_returned);
+        self.load_list.process.open_request = if have_returned { None } else { self.running.pop() };
         self.load_list.linker.hints.wrapped_caller = None;
         self.load_list
     }
@@ -211,13 +211,12 @@ impl Replay {
     fn begin(&mut self, request: &shim_log::Request) {
         let caller = request.caller.and_then(|id| self.load_list.object_of(id));
         let caller_load = caller.and_then(|caller| self.load_list.load_of(caller));
-        let has_name = request.name.as_ref().is_some_and(|name| !name.is_empty());
-        if let Some(caller_load) = caller_load.filter(|_| has_name) {
-            self.starts.request(&mut self.load_list.process, caller_load, request.time);
-        }
         self.last_load_of_thread.remove(&request.tid);
         // No name asks for the program itself.
-        let Some(name) = request.name.clone().filter(|_| has_name) else { return };
+        let Some(name) = request.name.clone().filter(|name| !name.is_empty()) else { return };
+        if let Some(caller_load) = caller_load {
+            self.starts.request(&mut self.load_list.process, caller_load, request.time);
+        }
 
         let load_list = &mut self.load_list;
         let load = load_list.push(Load {
@@ -357,7 +356,7 @@ impl Replay {
         }
         let Some(id) = self.last_load_of_thread.remove(&tid) else { return };
         self.returned(id);
-        message::heed(&mut self.load_list.process.loads[id], text);
+        message::apply_dlerror(&mut self.load_list.process.loads[id], text);
     }
 }
 

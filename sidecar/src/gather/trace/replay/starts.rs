@@ -46,7 +46,7 @@ impl Starts {
     pub fn watched(&mut self, process: &mut Process, watch: Watch) {
         self.is_blind |= watch == Watch::Failed;
         self.has_inherited_gpu |= watch == Watch::Inherited;
-        process.circumstances.has_mute_runtime |= watch == Watch::Mute;
+        process.start_context.has_mute_runtime |= watch == Watch::Mute;
         process.starts.get_or_insert_default();
     }
 
@@ -61,7 +61,7 @@ impl Starts {
 
     /// `source` is the load of the library that gave the sign.
     pub fn sign(&mut self, process: &mut Process, source: LoadId, sign: &Sign) {
-        let seen = &mut process.circumstances;
+        let seen = &mut process.start_context;
         match sign.what {
             What::Node => {
                 seen.node_attempts.extend(sign.path.clone().map(|path| (path, sign.errno)));
@@ -87,7 +87,7 @@ impl Starts {
         if own_vendor.is_some() && sign.what != What::Closed {
             self.begin(process, vendor, source, sign.what == What::Begin);
         }
-        process.circumstances.tracer = sign.tracer.or(process.circumstances.tracer);
+        process.start_context.tracer = sign.tracer.or(process.start_context.tracer);
         let devices = vendor.pick(&mut self.amd, &mut self.nvidia);
         devices.take_in(sign);
         let Some(start) = devices.latest.and_then(|latest| process.starts.as_mut()?.get_mut(latest)) else { return };
@@ -98,7 +98,7 @@ impl Starts {
     /// One copy that has a GPU speaks for the process.
     fn sign_of_hip(&mut self, process: &mut Process, copy: LoadId, sign: &Sign) {
         self.amd.last_sign = sign.time;
-        let start = &mut process.circumstances.hip_start;
+        let start = &mut process.start_context.hip_start;
         if start.is_none_or(|(_, result)| result != StartResult::Held) {
             *start = Some((copy, if sign.what == What::Ready { StartResult::Held } else { StartResult::Unfinished }));
         }
@@ -141,7 +141,7 @@ impl Starts {
     pub fn settle(&self, process: &mut Process, now: u64) {
         if self.is_blind {
             process.starts.take_if(|starts| starts.is_empty());
-            process.circumstances.unmeasured = Some("the shim could not watch the runtime's calls".to_owned());
+            process.start_context.unmeasured = Some("the shim could not watch the runtime's calls".to_owned());
         }
         for (place, start) in process.starts.iter_mut().flatten().enumerate() {
             let devices = start.vendor.pick(&self.amd, &self.nvidia);
@@ -156,13 +156,13 @@ impl Starts {
 
     /// A later HIP may take a GPU and make no signal, so the lack of one says nothing there.
     fn settle_hip(&self, process: &mut Process, now: u64) {
-        let Some((copy, StartResult::Unfinished)) = process.circumstances.hip_start else { return };
+        let Some((copy, StartResult::Unfinished)) = process.start_context.hip_start else { return };
         let file = process.load(copy).and_then(|load| load.found.as_ref()).map(|found| &found.file);
         let release = file.and_then(|file| major_minor(file.version()?));
         let is_known = release.is_none_or(|release| release <= LAST_HIP_WITH_KNOWN_SIGNS);
         let is_over = process.starts_of(Vendor::Amd).any(|start| self.amd.is_over(start, process.ending, now));
         if is_known && is_over {
-            process.circumstances.hip_start = Some((copy, StartResult::Failed));
+            process.start_context.hip_start = Some((copy, StartResult::Failed));
         }
     }
 }

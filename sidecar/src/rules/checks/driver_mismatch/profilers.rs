@@ -27,7 +27,8 @@ fn judge(snapshot: &Snapshot, process: &Process) -> Option<Finding> {
     }
     // nsys ships a CUPTI for each driver that it knows, and falls back to its newest.
     let cupti = process.copies_of(Family::Cupti).find(|copy| process.is_loaded_by_profiler(copy.id))?;
-    let toolkit = toolkit_of(&cupti).filter(|_| process.profiled_by(Profiler::Nsys).is_some())?;
+    process.profiled_by(Profiler::Nsys)?;
+    let toolkit = toolkit_of(&cupti)?;
     nvidia::least_branch(toolkit + 1).filter(|next| branch >= *next)?;
     let summary = format!("driver {version} is newer than this nsys, which falls back to the CUPTI of CUDA {toolkit}");
     Some(Finding::warning(summary).mapping(&cupti, "").load(driver.id, "").fix("use a newer Nsight Systems"))

@@ -104,6 +104,11 @@ fn unloadable(hook: &Hook, name: &str, why: &Failure) -> Finding {
     if !why.chain.is_empty() || !why.cause.is_not_found() {
         return finding;
     }
+    if let Some(path) = why.cause.missed_copy()
+        && hook.list == List::One
+    {
+        return finding.fix(Change::set(variable, path));
+    }
     let quoting = if hook.list == List::Words { ", in double quotes if it has a space" } else { "" };
     finding.fix(format!("set {variable} to the full path of the tool{quoting}"))
 }
@@ -113,7 +118,7 @@ fn never_requested(run: &Run, process: &Process, setup: &Setup, hook: &Hook, nam
     let title = vendor.runtime().title();
     let what = format!("{variable} names {}, which the {title} never requested", base_name(name));
     // Older recordings, and runtimes that read no variable, do not show the start of ROCr.
-    let shows_start = vendor == Vendor::Nvidia || (process.starts.is_some() && !process.circumstances.has_mute_runtime);
+    let shows_start = vendor == Vendor::Nvidia || (process.starts.is_some() && !process.start_context.has_mute_runtime);
     let is_skipped_for_sdk = hook.list == List::Words
         && process.active_sdk().is_some()
         && setup.env.get(OLD_TOOLS_VARIABLE).is_none_or(|value| value != "1");

@@ -38,7 +38,10 @@ fn switched_off(process: &Process) -> Option<Finding> {
 }
 
 fn not_linked(snapshot: &Snapshot, process: &Process) -> Option<Finding> {
-    let runtime = process.copy_in_use(Family::Hsa).filter(|_| process.runtime_registers == Some(false))?;
+    if process.runtime_registers != Some(false) {
+        return None;
+    }
+    let runtime = process.copy_in_use(Family::Hsa)?;
     // A runtime that opened the SDK has reached it, in whatever way.
     if process.active_sdk()?.load.is_at_run_time() {
         return None;

@@ -46,7 +46,12 @@ pub fn of(process: &Process, start: &RuntimeStart, answer: Option<&Answer>) -> O
     if has_cause_outside {
         return None;
     }
-    sanitizer(process).filter(|_| start.vendor == Vendor::Nvidia).or_else(|| address_space_limit(start))
+    if start.vendor == Vendor::Nvidia
+        && let Some(difference) = sanitizer(process)
+    {
+        return Some(difference);
+    }
+    address_space_limit(start)
 }
 
 fn after_fork(start: &RuntimeStart) -> Option<Difference> {
@@ -69,7 +74,7 @@ pub fn sanitizer(process: &Process) -> Option<Difference> {
     // The sanitizer reads its options at `exec`, and the last setting counts.
     let options = process.env.get(ASAN_OPTIONS).map_or("", String::as_str);
     let setting = options.split([':', ',', ' ']).rev().find_map(|option| option.strip_prefix(SHADOW_GAP_OPTION));
-    if !process.circumstances.has_address_sanitizer || matches!(setting, Some("0" | "false" | "no")) {
+    if !process.start_context.has_address_sanitizer || matches!(setting, Some("0" | "false" | "no")) {
         return None;
     }
     let why = "the driver reserves addresses in the sanitizer's shadow gap, and gives error 2 if it cannot";
