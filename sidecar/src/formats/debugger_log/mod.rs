@@ -30,7 +30,7 @@ use self::lines::{LONGEST_LINE, LOOK_AHEAD, Text};
 pub use self::patterns::Patterns;
 use self::sessions::Sessions;
 use self::vendor_logs::{DriverLog, Form};
-use self::wording::{GitLog, Wording};
+use self::wording::{Listing, Wording};
 use super::plain_text::{LONGEST_PART, Stripper, decoded, straighten};
 use crate::catalogue::messages::line::Tone;
 use crate::catalogue::messages::{LOGGED_STATUS, Message, STATUS, Turn};
@@ -65,7 +65,7 @@ pub struct Scanner {
     line_ends: u64,
     ends_in_newline: bool,
     quiet_lines: QuietLines,
-    git_log: GitLog,
+    listing: Listing,
     driver_log: DriverLog,
     sessions: Sessions,
     preview: Transcript,
@@ -81,7 +81,7 @@ impl Scanner {
             line_ends: 0,
             ends_in_newline: true,
             quiet_lines: QuietLines::default(),
-            git_log: GitLog::default(),
+            listing: Listing::default(),
             driver_log: DriverLog::default(),
             sessions: Sessions::default(),
             preview: Transcript::default(),
@@ -142,8 +142,8 @@ impl Scanner {
             let is_on_line = |at: &usize| *at < start + line.len();
             let mark = marks.next_mark(start).filter(is_on_line);
             let suspect = mark.zip(marks.next_trouble(start).filter(is_on_line));
-            if self.source == Source::Log && self.git_log.holds(line) {
-                // Nothing in a history is an event.
+            if self.source == Source::Log && self.listing.holds(line) {
+                // Nothing in a history or a manual is an event.
             } else if extent.is_joined || self.patterns.may_begin_in(rest, line.len()) {
                 self.read_line(&Text::new(rest, &extent), extent.is_joined || suspect.is_some());
             } else if let Some((mark, _)) = suspect {

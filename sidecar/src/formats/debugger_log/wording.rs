@@ -242,16 +242,17 @@ fn of_prose(line: &Line, is_by_parts: bool) -> Wording {
     if is_supposed || is_inside || fillers.count() >= 3 { Wording::Unclear } else { Wording::Report }
 }
 
-/// Follows the output of `git log` and `git diff`, in which nothing is an event.
+/// Follows the output of `git log`, `git diff` and Python's `help`, in which nothing is an event.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum GitLog {
+pub enum Listing {
     #[default]
     Outside,
     InCommit,
     InDiff,
+    InHelp,
 }
 
-impl GitLog {
+impl Listing {
     /// Takes each line in turn.
     pub fn holds(&mut self, line: &[u8]) -> bool {
         let hash = line.strip_prefix(b"commit ").and_then(|rest| rest.get(..7));
@@ -259,6 +260,7 @@ impl GitLog {
         *self = match *self {
             _ if hash.is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit)) => Self::InCommit,
             _ if line.starts_with(b"diff --git ") => Self::InDiff,
+            _ if line.starts_with(b"Help on ") && line.ends_with(b":") => Self::InHelp,
             Self::Outside => Self::Outside,
             inside if line.is_empty() => inside,
             Self::InCommit if starts_with_any(&[" ", "Author", "Date:", "Merge:", "Commit", "Notes"]) => Self::InCommit,
@@ -266,6 +268,10 @@ impl GitLog {
                 Self::InDiff
             }
             Self::InDiff if starts_with_any(&["similarity ", "rename ", "Binary "]) => Self::InDiff,
+            // Its headings are in capitals, and its text is indented.
+            Self::InHelp if line[0] == b' ' || line.iter().all(|it| it.is_ascii_uppercase() || *it == b' ') => {
+                Self::InHelp
+            }
             _ => Self::Outside,
         };
         *self != Self::Outside

@@ -227,12 +227,15 @@ fn a_quote_holds_no_secret_from_its_line() {
 }
 
 #[test]
-fn nothing_in_a_history_is_an_event() {
+fn nothing_in_a_history_or_a_manual_is_an_event() {
     let message = "CUDA error: no kernel image is available for execution on the device";
     let history =
         format!("commit 3f2a9c1e\nAuthor: A\n\n    {message}\n\ndiff --git a/x b/x\n@@ -1 +1 @@\n+{message}\n");
-    assert_eq!(outline(&[&history]).1, []);
-    assert_eq!(outline(&[&format!("{history}{message}\n")]).1.len(), 1);
+    let help = format!("Help on module gpu:\n\nFUNCTIONS\n    launch()\n        {message}\n");
+    for listing in [history, help] {
+        assert_eq!(outline(&[&listing]).1, []);
+        assert_eq!(outline(&[&format!("{listing}{message}\n")]).1.len(), 1);
+    }
 }
 
 /// A program's output is searched only where it has a mark of the GPU stack.
