@@ -67,7 +67,7 @@ fn lacking(linker: &Linker, index: usize) -> Option<Lacking> {
     let needs = if has_versions(linker) { needs } else { Vec::new() };
     for of_one_file in needs.chunk_by(|one, other| one.file == other.file) {
         let Some(provider) = dependency(linker, index, &of_one_file[0].file) else { continue };
-        let defined = linker.with_elf(library(linker, provider), |elf| elf.versions())?;
+        let defined = linker.with_elf(library(linker, provider), |elf| elf.versions().to_vec())?;
         // A library with no versions at all draws only a warning.
         let is_missing = |need: &&VersionNeed| !defined.is_empty() && !defined.iter().any(|(_, own)| *own == need.name);
         versions.extend(of_one_file.iter().rev().filter(|need| !need.weak).find(is_missing).cloned());

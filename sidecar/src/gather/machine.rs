@@ -30,6 +30,7 @@ pub struct Machine {
     debugger: Option<String>,
     /// That debugger, by its likely vendor. `report` asks once for each recording.
     examined: Memo<Option<Vendor>, Option<Debugger>>,
+    found: Memo<Vendor, Option<Debugger>>,
 }
 
 impl Machine {
@@ -43,7 +44,8 @@ impl Machine {
             .and_then(|(_, path)| local.resolve(&path).ok())
             .filter(|(dir, _)| dir != "/")
             .map(|(dir, _)| Root::at(&dir));
-        let mut machine = Self { local, other, env, cwd, debugger: None, examined: Memo::default() };
+        let mut machine =
+            Self { local, other, env, cwd, debugger: None, examined: Memo::default(), found: Memo::default() };
         machine.debugger = debugger.map(|name| machine.locate_debugger(name)).transpose()?;
         Ok(machine)
     }
@@ -58,6 +60,7 @@ impl Machine {
             cwd: self.cwd.clone(),
             debugger: self.debugger.clone(),
             examined: Memo::default(),
+            found: Memo::default(),
         }
     }
 
@@ -171,7 +174,8 @@ impl Machine {
 
     /// Under `--root`, that root's own comes first, and then one that the user's variables lead to.
     pub fn find_debugger(&self, vendor: Vendor) -> Option<Debugger> {
-        self.finder(self.root()).find(vendor).or_else(|| self.finder(&self.local).find_by_variables(vendor))
+        let by_variables = || self.finder(&self.local).find_by_variables(vendor);
+        self.found.get(&vendor, || self.finder(self.root()).find(vendor).or_else(by_variables))
     }
 
     /// The program of a command, and each of its words as a path: a script is only an argument.

@@ -75,7 +75,7 @@ impl Linker {
         let needs = self.read(needer, |elf| elf.version_needs()).unwrap_or_default();
         for of_one_file in needs.chunk_by(|one, other| one.file == other.file) {
             let Some(provider) = self.dependency_named(needer, &of_one_file[0].file) else { continue };
-            let defined = self.read(provider, |elf| elf.versions()).unwrap_or_default();
+            let defined = self.read(provider, |elf| elf.versions().to_vec()).unwrap_or_default();
             // A library with no versions at all draws only a warning.
             if defined.is_empty() {
                 continue;

@@ -7,11 +7,12 @@ mod sections;
 mod strings;
 mod symbols;
 
+use std::cell::OnceCell;
 use std::io;
 use std::ops::Range;
 
 use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::dynamic::{DT_NULL, DT_STRTAB, Dyn};
+use goblin::elf::dynamic::{DT_GNU_HASH, DT_NULL, DT_STRTAB, DT_SYMTAB, DT_VERSYM, Dyn};
 use goblin::elf::header::Header;
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, ProgramHeader};
 use scroll::Pread;
@@ -63,6 +64,18 @@ pub struct Elf<'a> {
     header: Header,
     segments: Vec<ProgramHeader>,
     dynamic: Vec<Dyn>,
+    // Binding looks up a hundred thousand symbols, and each would find these again.
+    symbol_tables: SymbolTables,
+    versions: OnceCell<Vec<(u16, String)>>,
+}
+
+/// Offsets in the file.
+#[derive(Default)]
+struct SymbolTables {
+    gnu_hash: Option<u64>,
+    symbols: Option<u64>,
+    strings: Option<u64>,
+    versions: Option<u64>,
 }
 
 impl<'a> Elf<'a> {
@@ -78,6 +91,12 @@ impl<'a> Elf<'a> {
                 _ => break,
             }
         }
+        elf.symbol_tables = SymbolTables {
+            gnu_hash: elf.table(DT_GNU_HASH),
+            symbols: elf.table(DT_SYMTAB),
+            strings: elf.table(DT_STRTAB),
+            versions: elf.table(DT_VERSYM),
+        };
         Ok(elf)
     }
 
@@ -94,7 +113,15 @@ impl<'a> Elf<'a> {
         let count = usize::from(header.e_phnum);
         let table = source.read(header.e_phoff, (count * ProgramHeader::size(ctx)) as u64)?;
         let segments = ProgramHeader::parse(&table, 0, count, ctx)?;
-        Ok(Self { source, ctx, header, segments, dynamic: Vec::new() })
+        Ok(Self {
+            source,
+            ctx,
+            header,
+            segments,
+            dynamic: Vec::new(),
+            symbol_tables: SymbolTables::default(),
+            versions: OnceCell::new(),
+        })
     }
 
     pub fn notes(&self) -> Vec<Note> {
@@ -196,7 +223,7 @@ impl<'a> Elf<'a> {
     }
 
     fn string(&self, index: u64) -> Option<String> {
-        self.source.c_string(self.table(DT_STRTAB)?.checked_add(index)?).ok()
+        self.source.c_string(self.symbol_tables.strings?.checked_add(index)?).ok()
     }
 
     fn bytes_at<const N: usize>(&self, offset: u64) -> Option<[u8; N]> {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use goblin::elf::dynamic::{
-    DF_STATIC_TLS, DT_FLAGS, DT_GNU_HASH, DT_HASH, DT_JMPREL, DT_PLTREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_SYMTAB,
-    DT_VERDEF, DT_VERNEED, DT_VERSYM,
+    DF_STATIC_TLS, DT_FLAGS, DT_GNU_HASH, DT_HASH, DT_JMPREL, DT_PLTREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ, DT_VERDEF,
+    DT_VERNEED,
 };
 use goblin::elf::header::{EM_AARCH64, EM_X86_64};
 use goblin::elf::program_header::PT_TLS;
@@ -104,12 +104,12 @@ impl Elf<'_> {
     }
 
     /// The versions defined here, with their indices.
-    pub fn versions(&self) -> Vec<(u16, String)> {
+    pub fn versions(&self) -> &[(u16, String)] {
         let named = |entry: u64| {
             let name = self.u32_at(entry + u64::from(self.u32_at(entry + 12)?))?;
             Some((self.u16_at(entry + 4)?, self.string(name.into())?))
         };
-        self.linked(self.table(DT_VERDEF), 16).filter_map(named).collect()
+        self.versions.get_or_init(|| self.linked(self.table(DT_VERDEF), 16).filter_map(named).collect())
     }
 
     pub fn version_needs(&self) -> Vec<VersionNeed> {
@@ -166,16 +166,16 @@ impl Elf<'_> {
     pub(super) fn symbol(&self, index: u64) -> Option<Sym> {
         let size = Sym::size(self.ctx.container);
         let bytes = &mut [0; 24][..size];
-        self.source.read_into(self.table(DT_SYMTAB)? + index * size as u64, bytes).ok()?;
+        self.source.read_into(self.symbol_tables.symbols? + index * size as u64, bytes).ok()?;
         bytes.pread_with(0, self.ctx).ok()
     }
 
     fn version_index(&self, symbol: u64) -> Option<u16> {
-        self.u16_at(self.table(DT_VERSYM)? + symbol * 2)
+        self.u16_at(self.symbol_tables.versions? + symbol * 2)
     }
 
     fn definitions(&self, name: &str) -> Vec<(u64, Sym)> {
-        let candidates = match self.table(DT_GNU_HASH) {
+        let candidates = match self.symbol_tables.gnu_hash {
             Some(table) => self.gnu_chain(table, name),
             None => self.table(DT_HASH).and_then(|table| self.sysv_chain(table, name)),
         };
@@ -186,7 +186,7 @@ impl Elf<'_> {
     }
 
     fn gnu_chain(&self, table: u64, name: &str) -> Option<Vec<u64>> {
-        let hash = name.bytes().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let hash = goblin::elf64::gnu_hash::hash(name);
         let header = self.bytes_at::<12>(table)?;
         let field = |at| header.pread_with::<u32>(at, self.ctx.le).ok().map(u64::from);
         let bucket_count = field(0)?;
