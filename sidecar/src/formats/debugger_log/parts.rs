@@ -179,7 +179,8 @@ impl<'a> Sentence<'a> {
             if self.line[word.end()..].starts_with(stops) {
                 return None;
             }
-            if word.lower == "no" || distance < 3 && NEGATIONS.contains(&word.lower) {
+            let reaches_far = word.lower == "no" && self.words[at + 1].lower != "longer";
+            if reaches_far || distance < 3 && NEGATIONS.contains(&word.lower) {
                 return Some(at);
             }
         }
@@ -359,6 +360,8 @@ impl<'a> Sentence<'a> {
         let between = if is_after { words.end..named.at } else { (named.at + 1).min(words.start)..words.start };
         let between = &self.words[between];
         let says_no_other_thing = self.words[words.start].lower == "no" && words.len() > 2;
+        let from_first_to_last = &self.words[named.at.min(words.start)..named.at.max(words.start)];
+        let is_in_other_sentence = from_first_to_last.iter().any(|word| self.line[word.end()..].starts_with(". "));
         let is_after_preposition = between.first().is_some_and(|word| ["to", "for", "with"].contains(&word.lower));
         match named.part {
             _ if trouble == Trouble::FallsBack => true,
@@ -371,6 +374,7 @@ impl<'a> Sentence<'a> {
             // In "the order is not visible to CUDA", so is CUDA.
             _ if named.is_prose && trouble == Trouble::Missing && is_after && is_after_preposition => false,
             _ if trouble == Trouble::NotBuilt => between.len() <= 5,
+            Part::Target if trouble == Trouble::Missing && is_in_other_sentence => false,
             // Its line is about little else.
             Part::Target | Part::DeviceNode => between.len() <= 20,
             // "error: undefined symbol: cuInit" is the linker's, and "failed call to cuInit" is a program's.
@@ -436,9 +440,10 @@ fn exact_part(word: &str) -> Option<(Part, &str, Vendor)> {
     }
     // rocBLAS and hipBLASLt keep a file of kernels for each target.
     let word = if name.starts_with("Tensile") { name.rsplit('_').next()?.split('.').next()? } else { word };
-    let is_target = ["gfx", "sm_", "compute_"].iter().any(|prefix| {
+    // "gfx11" is a whole generation.
+    let is_target = [("gfx", 3), ("sm_", 2), ("compute_", 2)].into_iter().any(|(prefix, shortest)| {
         word.strip_prefix(prefix)
-            .is_some_and(|rest| (2..=5).contains(&rest.len()) && rest.starts_with(char::is_numeric))
+            .is_some_and(|rest| (shortest..=5).contains(&rest.len()) && rest.starts_with(char::is_numeric))
     });
     if is_target {
         return Some((Part::Target, word, targets::vendor(word)));

@@ -174,11 +174,11 @@ fn is_manual(line: &Line) -> bool {
 /// A row of `git log --oneline`, or a subject or a changelog's entry by its first word.
 fn is_commit(line: &Line) -> bool {
     #[rustfmt::skip]
-    const VERBS: [&str; 40] = [
+    const VERBS: [&str; 45] = [
         "fix", "fixes", "fixed", "bugfix", "add", "adds", "added", "handle", "handles", "avoid", "prevent", "improve",
         "remove", "revert", "update", "merge", "allow", "support", "don't", "feat", "chore", "docs", "catch", "report",
         "workaround", "refactor", "skip", "ignore", "change", "retry", "raise", "return", "detect", "document", "use",
-        "replace", "disable", "enable", "mention", "wip",
+        "replace", "disable", "enable", "mention", "wip", "suppress", "show", "correct", "adding", "fixing",
     ];
     let start = line.before.trim_start_matches(['*', '|', '-', '>', '/', '\\', ' ']);
     let first = start.split([' ', ':', ',']).next().unwrap_or_default();
@@ -242,7 +242,7 @@ fn of_prose(line: &Line, is_by_parts: bool) -> Wording {
     if is_supposed || is_inside || fillers.count() >= 3 { Wording::Unclear } else { Wording::Report }
 }
 
-/// Follows the output of `git log`, `git diff` and Python's `help`, in which nothing is an event.
+/// Follows the output of `git log`, `git diff`, `man` and Python's `help`, in which nothing is an event.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Listing {
     #[default]
@@ -261,6 +261,7 @@ impl Listing {
             _ if hash.is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit)) => Self::InCommit,
             _ if line.starts_with(b"diff --git ") => Self::InDiff,
             _ if line.starts_with(b"Help on ") && line.ends_with(b":") => Self::InHelp,
+            _ if line == b"SYNOPSIS" => Self::InHelp,
             Self::Outside => Self::Outside,
             inside if line.is_empty() => inside,
             Self::InCommit if starts_with_any(&[" ", "Author", "Date:", "Merge:", "Commit", "Notes"]) => Self::InCommit,

@@ -232,7 +232,8 @@ fn nothing_in_a_history_or_a_manual_is_an_event() {
     let history =
         format!("commit 3f2a9c1e\nAuthor: A\n\n    {message}\n\ndiff --git a/x b/x\n@@ -1 +1 @@\n+{message}\n");
     let help = format!("Help on module gpu:\n\nFUNCTIONS\n    launch()\n        {message}\n");
-    for listing in [history, help] {
+    let man_page = format!("SYNOPSIS\n       tool\n\nKNOWN BUGS\n       {message}\n");
+    for listing in [history, help, man_page] {
         assert_eq!(outline(&[&listing]).1, []);
         assert_eq!(outline(&[&format!("{listing}{message}\n")]).1.len(), 1);
     }
