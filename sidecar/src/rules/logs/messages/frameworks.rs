@@ -123,6 +123,10 @@ pub const MESSAGES: &[Symptom] = &[
     ])
         .error(DeviceMissing, "the container engine cannot pass a GPU: it lacks the NVIDIA Container Toolkit",
             "install it, run `nvidia-ctk runtime configure` or `nvidia-ctk cdi generate`, and restart the engine"),
+    nvidia("container-hook-failed", &["nvidia-container-cli: …error"])
+        .error(DeviceMissing, "the NVIDIA Container Toolkit could not pass the GPU into the container",
+            "upgrade it, or pass the GPU by CDI: nvidia-ctk cdi generate, then --device nvidia.com/gpu=all")
+        .or_caused_by(&[DriverMismatch, LoadFailed]),
     nvidia("start-no-driver", &["Found no NVIDIA driver on your system", "cuInit: UNKNOWN ERROR (303)"])
         .error(RuntimeStartFailed, "the program found no CUDA driver", ASK_RUN)
         .usually(causes::NO_DRIVER)
