@@ -1,5 +1,6 @@
 //! The machine as the user named it, and what each command gathers from it.
 
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Result, bail, ensure};
@@ -213,16 +214,25 @@ impl Machine {
 }
 
 fn add_links(snapshot: &mut Snapshot, root: &Root) {
+    let mut known = HashMap::new();
     for process in snapshot.processes.iter_mut().filter(|process| !process.files_unseen) {
         for load in &mut process.loads {
             let Some(found) = load.found.as_ref().filter(|found| found.file.gpu.is_some()) else { continue };
-            let mut path = join(&process.cwd, &found.path);
-            // A path that still leads to the file has no loop in it.
-            let is_unchanged = root.resolve(&path).is_ok_and(|(real_path, _)| real_path == found.file.real_path);
-            while is_unchanged && let Some(target) = root.link_target(&path) {
-                path = join(dir_name(&path), &target);
-                load.links.push(target);
-            }
+            let ends = (join(&process.cwd, &found.path), found.file.real_path.clone());
+            load.links.clone_from(known.entry(ends).or_insert_with_key(|(path, file)| links_between(root, path, file)));
         }
     }
+}
+
+/// Empty unless `path` still leads to that file, and so has no loop in it.
+fn links_between(root: &Root, path: &str, real_path: &str) -> Vec<String> {
+    let mut links = Vec::new();
+    if root.resolve(path).is_ok_and(|(now, _)| now == real_path) {
+        let mut path = path.to_owned();
+        while let Some(target) = root.link_target(&path) {
+            path = join(dir_name(&path), &target);
+            links.push(target);
+        }
+    }
+    links
 }
