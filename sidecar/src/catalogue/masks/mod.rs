@@ -15,6 +15,8 @@ const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
 const UUID_PREFIX: &str = "GPU-";
 /// What ROCr calls a GPU that has no UUID.
 const NO_UUID: &str = "GPU-XX";
+/// More GPUs than any machine has.
+const ANY_MACHINE: [Uuid; 1024] = [None; 1024];
 const FIRST_HIP_WITH_UUIDS: (u32, u32) = (6, 2);
 /// Some earlier releases take an empty mask for none.
 pub const FIRST_HIP_WITH_EMPTY_MASK: (u32, u32) = (5, 6);
@@ -73,6 +75,15 @@ pub fn left_after(steps: &[Step], count: usize) -> Vec<usize> {
     steps.last().map_or_else(|| (0..count).collect(), |step| step.left.clone())
 }
 
+/// ROCr's mask and HIP's, where each alone could leave a GPU, and together they leave none on any machine.
+pub fn that_leave_none_together(env: &BTreeMap<String, String>) -> Option<[Step<'_>; 2]> {
+    let named = env.get(ROCR_MASK)?.split(',').filter(|entry| entry.starts_with(UUID_PREFIX));
+    let gpus: Vec<Uuid> = ANY_MACHINE.into_iter().chain(named.map(Some)).collect();
+    let [first, second] = apply(&[MaskParser::Rocr, MaskParser::Hip(None)], env, &gpus).try_into().ok()?;
+    let could_leave_one = !second.value.contains(UUID_PREFIX) && !second.reader.leaves_none_anywhere(second.value);
+    (second.left.is_empty() && could_leave_one).then_some([first, second])
+}
+
 impl Step<'_> {
     pub fn names_only_uuids(&self) -> bool {
         self.value.split(',').all(|entry| entry.trim_ascii().starts_with(UUID_PREFIX))
@@ -91,10 +102,8 @@ impl MaskParser {
 
     /// Whether a mask leaves nothing on any machine.
     pub fn leaves_none_anywhere(self, mask: &str) -> bool {
-        // More GPUs than any machine has.
-        let gpus = [None; 1024];
         let names_uuid = mask.to_ascii_uppercase().contains(UUID_PREFIX);
-        !names_uuid && !self.choose(mask, &gpus).is_ok_and(|chosen| !chosen.is_empty())
+        !names_uuid && !self.choose(mask, &ANY_MACHINE).is_ok_and(|chosen| !chosen.is_empty())
     }
 
     /// HIP reads only the first of its two that is set. To HIP an empty value is set, and an empty pair of quotes is not.
@@ -206,7 +215,7 @@ fn leading_number(entry: &str) -> Option<usize> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::{MaskParser, Refusal};
+    use super::*;
 
     #[test]
     fn cuda_reads_a_mask_as_it_did_on_an_h100() {
@@ -224,6 +233,22 @@ mod tests {
     fn cuda_entries_that_cannot_be_told_apart_are_not_called_repeated() {
         for mask in ["MIG-1,MIG-2", "GPU-1,GPU-2"] {
             assert!(MaskParser::Cuda.choose(mask, &[None, None]).is_ok_and(|chosen| !chosen.is_empty()), "{mask}");
+        }
+    }
+
+    #[test]
+    fn two_masks_hide_together_only_what_hip_counts_past() {
+        let culprit = |rocr: &str, others: &[(&str, &str)]| {
+            let settings = others.iter().copied().chain([(ROCR_MASK, rocr)]);
+            let env = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+            that_leave_none_together(&env).map(|[_, second]| second.variable)
+        };
+        assert_eq!(culprit("1", &[(CUDA_MASK, "1")]), Some(CUDA_MASK));
+        assert_eq!(culprit("GPU-12ab", &[(HIP_MASK, "1")]), Some(HIP_MASK));
+        assert_eq!(culprit("2,2", &[(HIP_MASK, "1")]), Some(HIP_MASK));
+        assert_eq!(culprit("1", &[(CUDA_MASK, "1"), (HIP_MASK, "0")]), None);
+        for mask in ["0", "1", "N", "GPU-12ab"] {
+            assert_eq!(culprit("2,3", &[(HIP_MASK, mask)]), None, "{mask}");
         }
     }
 

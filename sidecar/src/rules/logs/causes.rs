@@ -2,7 +2,7 @@
 
 use super::Said;
 use super::symptom::{Seen, with_usual_causes};
-use crate::catalogue::masks::MaskParser;
+use crate::catalogue::masks::{self, MaskParser};
 use crate::catalogue::messages::line::Line;
 use crate::catalogue::messages::{
     AMD_GPU, DRIVER_CUDA, DRIVER_WORKS, IN_CONTAINER, ON_WSL, PACKAGE, SETTING, TORCH_BUILD, Texts,
@@ -10,7 +10,7 @@ use crate::catalogue::messages::{
 use crate::catalogue::{Vendor, numbers, targets};
 use crate::rules::Code::{self, *};
 use crate::rules::{Change, Finding, Severity};
-use crate::snapshot::{Sighting, Transcript};
+use crate::snapshot::{Env, Sighting, Transcript};
 
 /// Faults after which a program finds no GPU. The driver starts the debugger's back end from inside `cuInit`.
 #[rustfmt::skip]
@@ -148,23 +148,21 @@ fn values<'a>(log: &'a Transcript, message: &'a str) -> impl Iterator<Item = &'a
     log.sightings.iter().filter(move |it| it.message == message).filter_map(|it| it.subject.as_deref())
 }
 
-/// HIP counts from 0 among the GPUs that ROCr's variable leaves. Only two settings on one line surely go together.
+/// HIP counts from 0 among the GPUs that ROCr's variable leaves. Only settings on one line surely go together.
 fn of_second_mask(log: &Transcript, fact: &Sighting) -> Option<(Code, Finding)> {
     let setting = fact.subject.as_deref()?;
-    let (name, value) = setting.split_once('=')?;
-    if !["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].contains(&name) {
-        return None;
-    }
-    let index: usize = value.split(',').next()?.parse().ok()?;
+    let mut env = Env::new();
     for other in log.sightings.iter().filter(|it| it.lines.iter().any(|line| fact.lines.contains(line))) {
-        if let Some(first) = other.subject.as_deref().filter(|it| it.starts_with("ROCR_VISIBLE_DEVICES="))
-            && index >= first.split(',').count()
-        {
-            let finding = Finding::error(format!("{setting} hides every GPU that {first} leaves"));
-            return Some((DeviceHidden, finding.variable(name).vendor(Vendor::Amd).fix(Change::unset(name))));
+        if let Some((name, value)) = other.subject.as_deref().and_then(|it| it.split_once('=')) {
+            env.insert(name.to_owned(), value.to_owned());
         }
     }
-    None
+    let [first, second] = masks::that_leave_none_together(&env)?;
+    if setting.split_once('=')? != (second.variable, second.value) {
+        return None;
+    }
+    let finding = Finding::error(format!("{setting} hides every GPU that {}={} leaves", first.variable, first.value));
+    Some((DeviceHidden, finding.variable(second.variable).vendor(Vendor::Amd).fix(Change::unset(second.variable))))
 }
 
 fn of_setting(log: &Transcript, setting: &str) -> Option<(Code, Finding)> {
