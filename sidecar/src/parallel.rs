@@ -1,6 +1,6 @@
 //! Work on every core.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 
 use nix::sys::signal::SigSet;
 use rayon::prelude::*;
@@ -18,7 +18,15 @@ pub fn map<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T
     map_on(POOL.as_ref(), Vec::from_iter(items), &work)
 }
 
-/// The same, for work whose size goes with the number of `processes`.
+/// The same, where each item gives any number of results.
+pub fn flat_map<T: Send, R: IntoIterator + Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R::Item> {
+    map(items, work).into_iter().flatten().collect()
+}
+
+/// As `map`, for work whose size goes with the number of `processes`.
 pub fn map_if_many<T: Send, R: Send>(
     processes: usize,
     items: impl IntoIterator<Item = T>,
@@ -26,6 +34,19 @@ pub fn map_if_many<T: Send, R: Send>(
 ) -> Vec<R> {
     let pool = if processes >= MANY_PROCESSES { POOL.as_ref() } else { None };
     map_on(pool, Vec::from_iter(items), &work)
+}
+
+/// Runs `produce` on this thread, and `consume` beside it on each item that it passes on, in order.
+pub fn pipe<T: Send, R>(produce: impl FnOnce(&mut dyn FnMut(T)) -> R, mut consume: impl FnMut(T) + Send) -> R {
+    const WAITING_ITEMS: usize = 4;
+    let Some(pool) = POOL.as_ref().filter(|pool| pool.current_thread_index().is_none()) else {
+        return produce(&mut consume);
+    };
+    let (sender, receiver) = mpsc::sync_channel(WAITING_ITEMS);
+    pool.in_place_scope(|scope| {
+        scope.spawn(move |_| receiver.into_iter().for_each(consume));
+        produce(&mut move |item| _ = sender.send(item))
+    })
 }
 
 fn map_on<T: Send, R: Send>(pool: Option<&ThreadPool>, items: Vec<T>, work: &(dyn Fn(T) -> R + Sync)) -> Vec<R> {

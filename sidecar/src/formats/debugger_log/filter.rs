@@ -31,7 +31,7 @@ fn searchers(marks: &[&str]) -> Vec<AhoCorasick> {
     marks.chunks(16).filter_map(|group| builder.build(group).ok()).collect()
 }
 
-fn positions(searchers: &[AhoCorasick], text: &[u8]) -> Vec<usize> {
+fn positions(searchers: &[AhoCorasick], text: &[u8]) -> Places {
     let mut found = Vec::new();
     for searcher in searchers {
         for mark in searcher.find_iter(text) {
@@ -39,37 +39,33 @@ fn positions(searchers: &[AhoCorasick], text: &[u8]) -> Vec<usize> {
         }
     }
     found.sort();
-    found
+    Places::new(found)
 }
 
-/// Where a text has the marks of the GPU stack, and where words of trouble. It is asked from front to back.
-pub struct Marks {
-    marks: Vec<usize>,
-    troubles: Vec<usize>,
-    passed: (usize, usize),
+/// Where a text has the marks of the GPU stack, and where words of trouble.
+pub fn marks_and_troubles(text: &[u8]) -> (Places, Places) {
+    let marks = positions(&MARKS, text);
+    let troubles = if marks.sorted.is_empty() { Places::new(Vec::new()) } else { positions(&TROUBLES, text) };
+    (marks, troubles)
 }
 
-impl Marks {
-    pub fn of(text: &[u8]) -> Self {
-        let marks = positions(&MARKS, text);
-        let troubles = if marks.is_empty() { Vec::new() } else { positions(&TROUBLES, text) };
-        Self { marks, troubles, passed: (0, 0) }
-    }
-
-    pub fn next_mark(&mut self, from: usize) -> Option<usize> {
-        next(&self.marks, &mut self.passed.0, from)
-    }
-
-    pub fn next_trouble(&mut self, from: usize) -> Option<usize> {
-        next(&self.troubles, &mut self.passed.1, from)
-    }
+/// Positions in a text, which are asked for from front to back.
+pub struct Places {
+    sorted: Vec<usize>,
+    passed: usize,
 }
 
-fn next(positions: &[usize], passed: &mut usize, from: usize) -> Option<usize> {
-    while *positions.get(*passed)? < from {
-        *passed += 1;
+impl Places {
+    pub fn new(sorted: Vec<usize>) -> Self {
+        Self { sorted, passed: 0 }
     }
-    Some(positions[*passed])
+
+    pub fn next(&mut self, from: usize) -> Option<usize> {
+        while *self.sorted.get(self.passed)? < from {
+            self.passed += 1;
+        }
+        Some(self.sorted[self.passed])
+    }
 }
 
 /// Lines whose parts said nothing. A long log is a few lines over and over, with other numbers.

@@ -1,7 +1,7 @@
 //! Finds the failures in the output of a program, a debugger, a profiler or the kernel, in constant memory.
 //!
-//! Two fast passes choose the lines that are worth reading: `filter`, for a mark of the GPU stack with a word of
-//! trouble, and one for how the known texts begin.
+//! The text is taken a `window` at a time. Two fast passes choose the lines that are worth reading: `filter`, for a
+//! mark of the GPU stack with a word of trouble, and one for how the known texts begin.
 //! A chosen line is then read in three ways, and the first that gives an answer counts:
 //!
 //! 1. by the texts that a tool is known to print (`patterns`);
@@ -18,22 +18,25 @@ mod patterns;
 mod quote;
 mod sessions;
 mod vendor_logs;
+mod window;
 mod wording;
 
 use std::io::{self, Read};
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memrchr, memrchr2};
+use memchr::{memchr, memchr_iter, memrchr2};
 
-use self::filter::{Marks, QuietLines};
+use self::filter::QuietLines;
 use self::lines::{LONGEST_LINE, LOOK_AHEAD, Text};
 pub use self::patterns::Patterns;
 use self::sessions::Sessions;
 use self::vendor_logs::{DriverLog, Form};
+use self::window::{Cutter, Window};
 use self::wording::{Listing, Wording};
-use super::plain_text::{LONGEST_PART, Stripper, decoded, straighten};
+use super::plain_text::decoded;
 use crate::catalogue::messages::line::Tone;
 use crate::catalogue::messages::{LOGGED_STATUS, Message, STATUS, Turn};
+use crate::parallel;
 use crate::snapshot::{Sighting, Source, Transcript};
 
 /// It fits the processor's second cache, as each byte is passed several times.
@@ -58,9 +61,9 @@ impl Found {
 pub struct Scanner {
     patterns: &'static Patterns,
     source: Source,
-    stripper: Stripper,
-    /// The plain text that has not been read.
-    window: Vec<u8>,
+    cutter: Cutter,
+    /// How much of the next window was read with the last line of the one before.
+    read_ahead: usize,
     /// How many there are in all that has been read.
     line_ends: u64,
     ends_in_newline: bool,
@@ -76,8 +79,8 @@ impl Scanner {
         Self {
             patterns,
             source,
-            stripper: Stripper::default(),
-            window: Vec::new(),
+            cutter: Cutter::default(),
+            read_ahead: 0,
             line_ends: 0,
             ends_in_newline: true,
             quiet_lines: QuietLines::default(),
@@ -89,14 +92,9 @@ impl Scanner {
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
-        // A line is read once all that is ever looked at with it is here.
-        const HELD: usize = 2 * LONGEST_LINE + LOOK_AHEAD + LONGEST_PART;
         for block in bytes.chunks(BLOCK) {
-            let new = self.window.len().saturating_sub(LONGEST_PART);
-            self.stripper.append(block, &mut self.window);
-            straighten(&mut self.window, new);
-            if self.window.len() >= 2 * HELD {
-                self.read_lines_before(self.window.len() - HELD);
+            if let Some(window) = self.cutter.add(block) {
+                self.read_lines(window);
             }
         }
     }
@@ -104,29 +102,30 @@ impl Scanner {
     /// What the log would hold if it ended with its last whole line.
     pub fn so_far(&mut self) -> &Transcript {
         let mut ending = self.clone();
-        ending.window.truncate(memrchr(b'\n', &self.window).map_or(0, |end| end + 1));
+        ending.cutter.drop_unfinished_line();
         self.preview = ending.finish("");
         &self.preview
     }
 
     pub fn finish(mut self, name: &str) -> Transcript {
-        if !self.window.is_empty() {
-            self.read_lines_before(self.window.len());
-        }
+        let last = self.cutter.last();
+        self.read_lines(last);
         let lines = self.line_ends + u64::from(!self.ends_in_newline);
         let (sightings, sessions) = self.sessions.finish();
         Transcript { name: name.to_owned(), source: self.source, lines, sightings, sessions }
     }
 
-    /// Reads the lines that begin before `limit`, and takes them off the window.
-    fn read_lines_before(&mut self, limit: usize) {
-        let mut window = std::mem::take(&mut self.window);
-        let mut marks = Marks::of(&window);
-        let mut start = 0;
+    fn read_lines(&mut self, Window { text: window, limit, mut marks, mut troubles }: Window) {
+        if self.read_ahead >= limit {
+            return;
+        }
+        // A program may print gigabytes, and waits for us, so its lines without a mark are skipped unread.
+        let skips_unmarked = self.source == Source::Output;
+        let mut known_texts = (!skips_unmarked).then(|| self.patterns.starts(&window));
+        let mut start = self.read_ahead;
         while start < limit {
-            // A program may print gigabytes, and waits for us, so its lines without a mark are skipped unread.
-            if self.source == Source::Output {
-                let mark = marks.next_mark(start).unwrap_or(window.len() - 1);
+            if skips_unmarked {
+                let mark = marks.next(start).unwrap_or(window.len() - 1);
                 let earliest = mark.saturating_sub(LONGEST_LINE / 2).max(start);
                 let next = earliest + memrchr2(b'\n', b'\r', &window[earliest..mark]).map_or(0, |end| end + 1);
                 let next = next.min(limit);
@@ -140,11 +139,14 @@ impl Scanner {
             let rest = &window[start..window.len().min(start + extent.length + LOOK_AHEAD)];
             let line = &rest[..extent.length];
             let is_on_line = |at: &usize| *at < start + line.len();
-            let mark = marks.next_mark(start).filter(is_on_line);
-            let suspect = mark.zip(marks.next_trouble(start).filter(is_on_line));
+            let suspect = marks.next(start).filter(is_on_line).zip(troubles.next(start).filter(is_on_line));
+            let has_known_text = match &mut known_texts {
+                Some(starts) => starts.next(start).is_some_and(|at| is_on_line(&at)),
+                None => self.patterns.may_begin_in(rest, line.len()),
+            };
             if self.source == Source::Log && self.listing.holds(line) {
                 // Nothing in a history or a manual is an event.
-            } else if extent.is_joined || self.patterns.may_begin_in(rest, line.len()) {
+            } else if extent.is_joined || has_known_text {
                 self.read_line(&Text::new(rest, &extent), extent.is_joined || suspect.is_some());
             } else if let Some((mark, _)) = suspect {
                 let shape = QuietLines::shape(line, mark - start);
@@ -156,8 +158,7 @@ impl Scanner {
             start += extent.next;
         }
         self.ends_in_newline = window[start - 1] == b'\n';
-        window.drain(..start);
-        self.window = window;
+        self.read_ahead = start - limit;
     }
 
     /// Whether the line holds anything. A suspect one has both a mark of the GPU stack and a word of trouble.
@@ -219,11 +220,24 @@ pub fn parse(patterns: &'static Patterns, name: &str, log: impl Read) -> io::Res
     if block.len() < BLOCK && memchr(b'\n', &block).is_none() {
         block.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
-    while !block.is_empty() {
+    if block.len() < BLOCK {
         scanner.feed(&block);
-        block.clear();
-        log.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+        return Ok(scanner.finish(name));
     }
+    // Cutting and marking the windows is half of the work, and reading their lines the other.
+    let mut cutter = Cutter::default();
+    let cut_all = |pass_on: &mut dyn FnMut(Window)| {
+        while !block.is_empty() {
+            if let Some(window) = cutter.add(&block) {
+                pass_on(window);
+            }
+            block.clear();
+            log.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
+        }
+        pass_on(cutter.last());
+        io::Result::Ok(())
+    };
+    parallel::pipe(cut_all, |window| scanner.read_lines(window))?;
     Ok(scanner.finish(name))
 }
 
@@ -237,15 +251,27 @@ mod tests {
     static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(SIGNS));
 
     #[test]
-    fn an_endless_line_takes_no_memory() {
+    fn an_endless_line_is_read() {
         for source in [Source::Log, Source::Output] {
             let mut scanner = Scanner::new(&PATTERNS, source);
             for _ in 0..50 {
                 scanner.feed(format!("amdgpu.ids {}", "and so on ".repeat(60)).as_bytes());
-                assert!(scanner.window.len() <= 5 * LONGEST_LINE);
             }
             assert_eq!(scanner.finish("").sightings[0].count, 1);
         }
+    }
+
+    #[test]
+    fn a_long_log_is_read_as_its_pieces_are() {
+        let mut log = String::new();
+        for step in 0..5000 {
+            log += &format!("step {step} {}\nStarting program: app\ncuInit returned 100\n", "-".repeat(step % 130));
+        }
+        let mut scanner = Scanner::new(&PATTERNS, Source::Log);
+        log.as_bytes().chunks(999).for_each(|piece| scanner.feed(piece));
+        let whole = parse(&PATTERNS, "", log.as_bytes()).unwrap();
+        assert!(log.len() > 3 * BLOCK && whole.lines == 15_000 && whole.sightings.len() == 2);
+        assert_eq!(format!("{whole:?}"), format!("{:?}", scanner.finish("")));
     }
 
     #[test]

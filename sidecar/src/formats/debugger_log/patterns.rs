@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Found;
+use super::filter::Places;
 use super::lines::Text;
 use crate::catalogue::messages::{Message, STATUS};
 use crate::catalogue::statuses::{STATUSES, Status};
@@ -99,6 +100,17 @@ impl Patterns {
     /// Whether some text begins in the first `length` bytes.
     pub(super) fn may_begin_in(&self, bytes: &[u8], length: usize) -> bool {
         self.next_start(bytes, 0, length).is_some()
+    }
+
+    /// Each place where some text begins.
+    pub(super) fn starts(&self, bytes: &[u8]) -> Places {
+        let mut starts = Vec::new();
+        let mut from = 0;
+        while let Some((start, _)) = self.next_start(bytes, from, bytes.len()) {
+            starts.push(start);
+            from = start + 1;
+        }
+        Places::new(starts)
     }
 
     /// The messages that begin on the line, and the first text of a status.
