@@ -214,6 +214,9 @@ pub struct Load {
     pub correctable: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]
     pub stack: Option<Box<Stack>>,
+    /// The number of its request in the log, or 0. Unlike its place, that stays when repeated cycles are left out.
+    #[serde(skip)]
+    pub seq: u64,
 }
 
 impl Load {

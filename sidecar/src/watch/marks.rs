@@ -26,6 +26,8 @@ pub enum Mark {
     Settled(usize),
     /// This many loads have been shown.
     Traced(usize),
+    /// The highest number of a request among them.
+    LastTraced(u64),
     /// Its process was over, and it had this size.
     Done(u64),
 }
@@ -37,6 +39,7 @@ pub struct Progress {
     pub has_loss: bool,
     pub settled: usize,
     pub traced: usize,
+    pub last_traced: Option<u64>,
     pub done_at: Option<u64>,
 }
 
@@ -50,6 +53,7 @@ impl Progress {
             match word {
                 "settled" => self.settled = number as usize,
                 "traced" => self.traced = number as usize,
+                "last-traced" => self.last_traced = Some(number),
                 "lost" => self.has_loss = true,
                 "done" => self.done_at = Some(number),
                 _ if word == "gap" || severity.is_some() => _ = self.said.insert(number, severity),
@@ -67,6 +71,7 @@ impl Mark {
             Self::Lost(id) => format!("lost {id}\n"),
             Self::Settled(events) => format!("settled {events}\n"),
             Self::Traced(loads) => format!("traced {loads}\n"),
+            Self::LastTraced(seq) => format!("last-traced {seq}\n"),
             Self::Done(size) => format!("done {size}\n"),
         }
     }
@@ -109,7 +114,9 @@ impl Marks {
             progress.said.extend(&unwritten.said);
             progress.has_loss |= unwritten.has_loss;
             progress.settled = progress.settled.max(unwritten.settled);
-            progress.traced = progress.traced.max(unwritten.traced);
+            if unwritten.last_traced.is_some() {
+                (progress.traced, progress.last_traced) = (unwritten.traced, unwritten.last_traced);
+            }
             progress.done_at = progress.done_at.max(unwritten.done_at);
         }
         progress

@@ -5,12 +5,14 @@ use super::marks::{Mark, Progress};
 use crate::render::{self, Block};
 use crate::report::notice::Notice;
 use crate::report::trace::{self, Detail, Step};
-use crate::snapshot::{LoadId, ProcessId, Snapshot};
+use crate::snapshot::{Load, LoadId, ProcessId, Snapshot};
 
 /// Also gives the marks that keep it from being said again.
 pub fn news(log: &str, snapshot: &Snapshot, progress: &Progress, detail: Detail) -> Option<(Notice, Vec<Mark>)> {
     let process = snapshot.processes.first()?;
-    let first = progress.traced;
+    // A cycle that was shown as it began may since have been left out as a repeat, and a new load has its place.
+    let is_new = |load: &Load| progress.last_traced.is_some_and(|last| load.seq > last);
+    let first = process.loads.iter().take(progress.traced).position(is_new).unwrap_or(progress.traced);
     let mut trace = trace::since(snapshot, ProcessId(0), LoadId(first), detail)?;
     // What happens between two loads ends one piece of the trace, and would begin the next.
     let id_of = |loads: usize, event: &str| finding_id::of_text(&format!("{loads} {event}"));
@@ -19,7 +21,8 @@ pub fn news(log: &str, snapshot: &Snapshot, progress: &Progress, detail: Detail)
     trace.steps.drain(..old);
     trace.steps.first()?;
 
-    let mut marks = vec![Mark::Traced(process.loads.len())];
+    let last = process.loads.iter().map(|load| load.seq).max().unwrap_or_default();
+    let mut marks = vec![Mark::Traced(process.loads.len()), Mark::LastTraced(last)];
     for step in trace.steps.iter().rev() {
         let Step::Event(event) = step else { break };
         marks.push(Mark::Gap(id_of(process.loads.len(), event)));

@@ -226,6 +226,7 @@ impl Replay {
             caller: caller.map(|caller| load_list.linker.objects[caller].hit.path.clone()),
             caller_load,
             stack: request.stack.clone(),
+            seq: request.seq,
             ..Load::default()
         });
         let caller = caller.unwrap_or(PROGRAM);
