@@ -102,7 +102,8 @@ impl Link {
         unsafe { Image::new(self.fields().bias, self.dynamic(), self.segments().unwrap_or(&[])) }
     }
 
-    /// The file that the loader opened, once [`Self::learn_file_field`] has succeeded. It did not open the program or itself.
+    /// The file that the loader opened, once [`Self::learn_file_field`] has succeeded.
+    /// It did not open the program or itself.
     pub fn file(self) -> Option<FileId> {
         let offset = FILE_OFFSET.load(Relaxed);
         if offset == 0 {

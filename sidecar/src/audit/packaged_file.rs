@@ -64,8 +64,8 @@ impl Memory {
 
 impl PackagedFile {
     pub fn on_disk(path: &Path) -> io::Result<Self> {
-        let file = DiskFile::open(path)?;
-        let node = file.node()?;
+        let (file, metadata) = disk::open_with_metadata(path)?;
+        let (file, node) = (DiskFile::new(file, metadata.len()), disk::node(&metadata, None));
         let name = text::from_os(path);
         let start = file.read_up_to(0, SNIFF)?;
         let nature = if scan::is_binary(&start) {

@@ -38,14 +38,17 @@ pub fn parse(bytes: &[u8]) -> Result<Snapshot, Error> {
     let bytes = super::plain_text::of_json(bytes);
     // `dd conv=sync` and tapes fill the last block with zeros.
     let bytes = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(bytes.len(), |last| last + 1)];
-    let damage = match serde_json::from_slice::<Recording<Snapshot>>(bytes) {
-        Ok(Recording { format, version: ..=VERSION, mut snapshot }) if format == FORMAT => {
+    // One check of the whole text is quicker than serde's, of each string.
+    let damage = match str::from_utf8(bytes).map(serde_json::from_str::<Recording<Snapshot>>) {
+        Ok(Ok(Recording { format, version: ..=VERSION, mut snapshot })) if format == FORMAT => {
             upgrade(&mut snapshot);
             let dangling = || Error::Damaged("it refers to a process or a load that it does not hold".to_owned());
             return is_consistent(&snapshot).then_some(snapshot).ok_or_else(dangling);
         }
-        Ok(_) => String::new(),
-        Err(error) if error.is_eof() => return Err(Error::CutShort),
+        Ok(Ok(_)) => String::new(),
+        Ok(Err(error)) if error.is_eof() => return Err(Error::CutShort),
+        Ok(Err(error)) => error.to_string(),
+        Err(error) if error.error_len().is_none() && bytes.starts_with(b"{") => return Err(Error::CutShort),
         Err(error) => error.to_string(),
     };
     // Only a failure pays for this second pass.
@@ -84,6 +87,13 @@ mod tests {
         for length in (0..SAMPLE.trim_ascii_end().len()).step_by(7) {
             assert!(matches!(parse(&SAMPLE[..length]), Err(Error::CutShort)), "{length}");
         }
+    }
+
+    #[test]
+    fn a_character_that_is_cut_differs_from_one_that_is_damaged() {
+        let start = br#"{"format":"gpuwhy-recording","version":1,"snapshot":{"lost":[""#;
+        assert!(matches!(parse(&[start, &b"\xC3"[..]].concat()), Err(Error::CutShort)));
+        assert!(matches!(parse(&[start, &b"\xC3\"]}}"[..]].concat()), Err(Error::Damaged(_))));
     }
 
     #[test]

@@ -13,6 +13,8 @@ use crate::text;
 
 const SPOOL_CHUNK: u64 = 256 << 10;
 const BLOCK: u64 = 4096;
+/// Up to this size a file is one block: copying it costs less than a few more calls.
+const SMALL_FILE: u64 = 32 << 10;
 /// Enough for the C library's symbol tables, which are searched for every other library's imports.
 const CACHED_BLOCKS: usize = 64;
 
@@ -72,9 +74,13 @@ pub fn node(metadata: &fs::Metadata, link: Option<PathBuf>) -> Node {
 
 /// Opens a regular file. A FIFO or a device is refused without waiting on it.
 pub fn open_regular(path: &std::path::Path) -> io::Result<(fs::File, u64)> {
+    open_with_metadata(path).map(|(file, metadata)| (file, metadata.len()))
+}
+
+pub fn open_with_metadata(path: &std::path::Path) -> io::Result<(fs::File, fs::Metadata)> {
     let file = fs::OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(io::Error::other("it is not a regular file")) }
+    if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 /// Copies a stream into a temporary file that has no name, and gives its size. Runs of zeros take no room on the disk.
@@ -110,10 +116,6 @@ impl DiskFile {
     pub fn new(file: fs::File, size: u64) -> Self {
         Self { file, size, blocks: RefCell::new([const { (0, Vec::new()) }; CACHED_BLOCKS]) }
     }
-
-    pub fn node(&self) -> io::Result<Node> {
-        Ok(node(&self.file.metadata()?, None))
-    }
 }
 
 impl Source for DiskFile {
@@ -122,16 +124,17 @@ impl Source for DiskFile {
     }
 
     fn read_into(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let number = offset / BLOCK;
-        let inside = (offset % BLOCK) as usize;
-        if inside + buffer.len() > BLOCK as usize || offset >= self.size {
+        let block_size = if self.size <= SMALL_FILE { SMALL_FILE } else { BLOCK };
+        let number = offset / block_size;
+        let inside = (offset % block_size) as usize;
+        if inside + buffer.len() > block_size as usize || offset >= self.size {
             return self.file.read_exact_at(buffer, offset);
         }
         let (cached, block) = &mut self.blocks.borrow_mut()[number as usize % CACHED_BLOCKS];
         if block.is_empty() || *cached != number {
-            block.resize(BLOCK.min(self.size - number * BLOCK) as usize, 0);
+            block.resize(block_size.min(self.size - number * block_size) as usize, 0);
             *cached = number;
-            self.file.read_exact_at(block, number * BLOCK).inspect_err(|_| block.clear())?;
+            self.file.read_exact_at(block, number * block_size).inspect_err(|_| block.clear())?;
         }
         block.read_into(inside as u64, buffer)
     }

@@ -1,6 +1,9 @@
 //! What gpuwhy stored earlier: recordings and shim logs, alone or in directories.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -42,7 +45,6 @@ pub fn find(paths: &[String]) -> Result<Stored> {
             stored.recordings.push(path.clone());
         }
     }
-    wait_for_writers(&stored.recordings);
     Ok(stored)
 }
 
@@ -59,16 +61,23 @@ pub fn rank_in_name(path: &str) -> Option<u32> {
 
 /// When a job is killed, its recordings are finished a moment after its launcher has ended. Their writers hold a lock.
 /// So do those of a job that is still running, whose checkpoints are then read.
-fn wait_for_writers(recordings: &[String]) {
+fn open_when_written(path: &str) -> Result<(File, u64)> {
     const FOR_A_NEWER_ONE: Duration = Duration::from_secs(5);
     const FOR_THE_FIRST: Duration = Duration::from_secs(30);
-    let began = Instant::now();
-    for path in recordings.iter().map(|path| text::to_path(path)).filter(|path| path.is_file()) {
-        while let Ok((file, size)) = disk::open_regular(&path)
-            && began.elapsed() < if size == 0 { FOR_THE_FIRST } else { FOR_A_NEWER_ONE }
-            && matches!(Flock::lock(file, FlockArg::LockSharedNonblock), Err((_, Errno::EWOULDBLOCK)))
-        {
-            std::thread::sleep(Duration::from_millis(20));
+    const PAUSE: Duration = Duration::from_millis(20);
+    // The limits are for all recordings together.
+    static FIRST_WAIT: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let path = text::to_path(path);
+    loop {
+        let (file, size) = disk::open_regular(&path)?;
+        let limit = if size == 0 { FOR_THE_FIRST } else { FOR_A_NEWER_ONE };
+        match Flock::lock(file, FlockArg::LockSharedNonblock) {
+            Ok(file) if file.metadata().is_ok_and(|metadata| metadata.nlink() > 0) => {
+                return Ok((file.unlock().map_err(|(_, errno)| errno)?, size));
+            }
+            Err((_, Errno::EWOULDBLOCK)) if FIRST_WAIT.elapsed() < limit => std::thread::sleep(PAUSE),
+            // The writer may have renamed another file into place just before it let go of this one.
+            _ => return Ok(disk::open_regular(&path)?),
         }
     }
 }
@@ -79,25 +88,28 @@ pub fn recording(path: &str) -> Result<Snapshot> {
 
 fn read_recording(path: &str) -> Result<Snapshot> {
     let too_large = format!("it is larger than {} MiB", recording::LARGEST >> 20);
+    let mut bytes = Vec::new();
     let mut input: Box<dyn BufRead> = if path == STANDARD_INPUT {
         Box::new(std::io::stdin().lock())
     } else {
-        let (file, size) = disk::open_regular(&text::to_path(path))?;
+        let (file, size) = open_when_written(path)?;
         ensure!(size <= recording::LARGEST, too_large);
-        Box::new(BufReader::new(file))
+        bytes.try_reserve(size as usize)?;
+        Box::new(BufReader::with_capacity(size.clamp(1, 1 << 20) as usize, file))
     };
     let contents = match Codec::of(input.fill_buf()?) {
         Some(codec) => codec.decoder(input),
         None => input,
     };
-    let mut bytes = Vec::new();
     contents.take(recording::LARGEST + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= recording::LARGEST, too_large);
     ensure!(!bytes.is_empty(), "it is empty");
-    ensure!(!archive::is_stream(&bytes) && !archive::is_zip(&bytes), "it is an archive; unpack it first");
+    let parsed = recording::parse(&bytes);
+    let is_archive = parsed.is_err() && (archive::is_stream(&bytes) || archive::is_zip(&bytes));
+    ensure!(!is_archive, "it is an archive; unpack it first");
     let is_piped_log = path == STANDARD_INPUT && bytes.starts_with(br#"{"e":"start""#);
     ensure!(!is_piped_log, "it is a shim log; save it to a file, and name that");
-    Ok(recording::parse(&bytes)?)
+    Ok(parsed?)
 }
 
 /// "a.json" of "a.json.gz".

@@ -46,15 +46,18 @@ impl Redactor {
         drop_arguments_and_secrets(&mut hidden);
         let json = {
             let redactor = RefCell::new(&mut *self);
-            serde_json::to_vec(&Walk(&hidden, &|text| redactor.borrow_mut().text(text)))?
+            serde_json::to_string(&Walk(&hidden, &|text| redactor.borrow_mut().text(text)))?
         };
-        let mut hidden: Snapshot = serde_json::from_slice(&json)?;
+        let mut hidden: Snapshot = serde_json::from_str(&json)?;
 
         // These go even when they are common words, which stay inside paths.
         hidden.origin.user = self.names.user(&snapshot.origin.user);
         hidden.origin.host = self.host(&snapshot.origin.host);
         for (process, original) in hidden.processes.iter_mut().zip(&snapshot.processes) {
             process.host = self.host(&original.host);
+            for (load, original) in process.loads.iter_mut().zip(&original.loads) {
+                load.seq = original.seq;
+            }
         }
         Ok(hidden)
     }

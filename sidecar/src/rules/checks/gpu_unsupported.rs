@@ -14,6 +14,9 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
     for setup in &snapshot.setups {
         let gpus = snapshot.gpus(setup);
+        if gpus.is_empty() {
+            continue;
+        }
         let stack = Stack::of(snapshot, setup);
         for gpu in gpus.iter().filter(|gpu| gpu.hidden_by.is_none()) {
             let process = snapshot.process_of(setup);

@@ -223,6 +223,9 @@ fn caller_of(process: &Process, load: &Load) -> Option<&'static Library> {
 
 /// The failed attempts at each library that the process never got, by its stem.
 fn unmet(process: &Process) -> BTreeMap<&str, Vec<Attempt<'_>>> {
+    if process.loads.iter().all(|load| load.failure.is_none()) {
+        return BTreeMap::new();
+    }
     let mut arrived = HashSet::new();
     for load in process.loads.iter().filter(|load| load.ok == Some(true)) {
         arrived.insert(stem(load.name()));
