@@ -4,7 +4,7 @@
 //! over one another they would hide each other's files. Each build is in at least one installation, with the builds of
 //! its dependencies that match it best, and with every other input that fits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::input::Files;
 use crate::formats::archive::MemberKind;
@@ -24,8 +24,8 @@ struct Build<'a> {
 
 #[derive(Default)]
 struct Installation<'a> {
-    members: HashSet<usize>,
-    names: HashSet<&'a str>,
+    /// By the name of their package.
+    members: HashMap<&'a str, usize>,
     /// One package of each format and platform.
     platforms: Vec<&'a Files>,
     code: HashMap<&'a str, Contents<'a>>,
@@ -39,19 +39,29 @@ pub fn installations(inputs: &[Files]) -> Vec<Vec<usize>> {
     }
     let builds: Vec<_> = inputs.iter().map(Build::new).collect();
     let dependencies = best_dependencies(inputs);
-    let mut is_placed = vec![false; inputs.len()];
+    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, files) in inputs.iter().enumerate() {
+        by_name.entry(&files.package.name).or_default().push(index);
+    }
+    let mut all: Vec<BTreeSet<usize>> = by_name.into_values().map(BTreeSet::from_iter).collect();
+    all.sort_by_key(|namesakes| namesakes.first().copied());
+    let mut unplaced = all.clone();
     let mut installations = Vec::new();
-    while is_placed.contains(&false) {
-        let (placed, new): (Vec<_>, Vec<_>) = (0..inputs.len()).partition(|index| is_placed[*index]);
+    while !unplaced.is_empty() {
         let mut installation = Installation::default();
-        for index in new.into_iter().chain(placed) {
-            installation.add_with_dependencies(index, &builds, &dependencies);
+        for namesakes in unplaced.iter().chain(&all) {
+            installation.add_one_of(namesakes, &builds, &dependencies);
         }
-        let mut members = Vec::from_iter(installation.members);
+        for namesakes in &mut unplaced {
+            let name = namesakes.first().map(|index| inputs[*index].package.name.as_str());
+            if let Some(member) = name.and_then(|name| installation.members.get(name)) {
+                namesakes.remove(member);
+            }
+        }
+        unplaced.retain(|namesakes| !namesakes.is_empty());
+        unplaced.sort_by_key(|namesakes| namesakes.first().copied());
+        let mut members = Vec::from_iter(installation.members.into_values());
         members.sort_unstable();
-        for index in &members {
-            is_placed[*index] = true;
-        }
         installations.push(members);
     }
     installations
@@ -70,30 +80,37 @@ pub fn label(inputs: &mut [Files]) {
 
 /// For each input, one build of each dependency: that of its own release and directory, or else the newest.
 fn best_dependencies(inputs: &[Files]) -> Vec<Vec<usize>> {
-    let mut providers: HashMap<&str, Vec<usize>> = HashMap::new();
+    // By the name that they provide, and by that with their release.
+    let mut providers: HashMap<(&str, Option<&str>), Vec<usize>> = HashMap::new();
     for (index, Files { package, .. }) in inputs.iter().enumerate() {
         for name in package.provides.iter().chain([&package.name]) {
-            providers.entry(name).or_default().push(index);
+            providers.entry((name, None)).or_default().push(index);
+            providers.entry((name, Some(&package.version))).or_default().push(index);
         }
     }
     let versions: Vec<_> = inputs.iter().map(|files| version_numbers(&files.package)).collect();
+    let mut chosen = HashMap::new();
     let mut all = Vec::new();
     for own in inputs {
-        let rank = |index: &usize| {
-            let other = &inputs[*index];
-            (
-                other.package.version == own.package.version,
-                dir_name(&other.name) == dir_name(&own.name),
-                &versions[*index],
-            )
+        let dir = dir_name(&own.name);
+        let mut best_of = |wanted| {
+            *chosen.entry((wanted, dir, platform(own))).or_insert_with(|| {
+                let builds = providers.get(&wanted)?.iter().copied();
+                let fitting = builds.filter(|index| share_a_platform(own, &inputs[*index]));
+                fitting.max_by_key(|index| (dir_name(&inputs[*index].name) == dir, &versions[*index]))
+            })
         };
         let mut best = Vec::new();
-        for builds in own.package.depends.iter().flatten().filter_map(|name| providers.get(name.as_str())) {
-            best.extend(builds.iter().copied().filter(|index| share_a_platform(own, &inputs[*index])).max_by_key(rank));
+        for name in own.package.depends.iter().flatten() {
+            best.extend(best_of((name, Some(&own.package.version))).or_else(|| best_of((name, None))));
         }
         all.push(best);
     }
     all
+}
+
+fn platform(files: &Files) -> (Format, &Option<String>, Option<bool>) {
+    (files.package.format, &files.package.architecture, files.package.is_for_musl)
 }
 
 fn version_numbers(package: &Package) -> Vec<u64> {
@@ -133,9 +150,27 @@ impl<'a> Build<'a> {
         }
         Self { files, code, is_system }
     }
+
+    fn name(&self) -> &'a str {
+        &self.files.package.name
+    }
 }
 
 impl<'a> Installation<'a> {
+    /// Adds the first that fits, of the builds of one package.
+    fn add_one_of(&mut self, namesakes: &BTreeSet<usize>, builds: &'a [Build], dependencies: &[Vec<usize>]) {
+        for &index in namesakes {
+            if self.members.contains_key(builds[index].name()) {
+                return;
+            }
+            self.add_with_dependencies(index, builds, dependencies);
+        }
+    }
+
+    fn holds(&self, index: usize, builds: &[Build]) -> bool {
+        self.members.get(builds[index].name()) == Some(&index)
+    }
+
     /// Adds nothing if another build of one of them is in already.
     fn add_with_dependencies(&mut self, index: usize, builds: &'a [Build], dependencies: &[Vec<usize>]) {
         let mut wanted = vec![index];
@@ -143,7 +178,7 @@ impl<'a> Installation<'a> {
         let mut next = 0;
         while let Some(&index) = wanted.get(next) {
             next += 1;
-            if self.members.contains(&index) {
+            if self.holds(index, builds) {
                 continue;
             }
             if !self.admits(&builds[index]) {
@@ -153,7 +188,7 @@ impl<'a> Installation<'a> {
         }
         // The alternatives of `Depends: a | b` may still rule each other out.
         for index in wanted {
-            if !self.members.contains(&index) && self.admits(&builds[index]) {
+            if self.admits(&builds[index]) {
                 self.add(index, &builds[index]);
             }
         }
@@ -163,19 +198,16 @@ impl<'a> Installation<'a> {
         let is_taken = |(path, contents): &(String, Contents)| {
             self.code.get(path.as_str()).is_some_and(|other| other != contents || contents.1.is_none())
         };
-        !(self.names.contains(build.files.package.name.as_str()) || (build.is_system && self.has_system))
+        !(self.members.contains_key(build.name()) || (build.is_system && self.has_system))
             && self.platforms.iter().all(|other| share_a_platform(build.files, other))
             && !build.code.iter().any(is_taken)
     }
 
     fn add(&mut self, index: usize, build: &'a Build) {
-        let platform =
-            |files: &'a Files| (files.package.format, &files.package.architecture, files.package.is_for_musl);
         if self.platforms.iter().all(|known| platform(known) != platform(build.files)) {
             self.platforms.push(build.files);
         }
-        self.members.insert(index);
-        self.names.insert(&build.files.package.name);
+        self.members.insert(build.name(), index);
         self.code.extend(build.code.iter().map(|(path, contents)| (path.as_str(), *contents)));
         self.has_system |= build.is_system;
     }

@@ -39,7 +39,7 @@ pub fn follow(tree: &Installed, requests: &[Request]) -> Dependencies {
         let opened = opens.get(user.path.as_str()).map_or(&[][..], Vec::as_slice);
         tree.linker(user, |linker| link(tree, linker, user, opened, &bindings))
     };
-    let maps: Vec<_> = parallel::map(users(tree, &opens), of_user).into_iter().flatten().collect();
+    let maps = parallel::flat_map(users(tree, &opens), of_user);
 
     let mut dependencies = Dependencies { unmet: distinct_needs(tree, &maps), unchecked: Vec::new() };
     leave_symbols_to_hosts(tree, &mut dependencies);

@@ -22,7 +22,7 @@ pub struct Recorded {
 
 pub fn all(tree: &Installed, recorded: &Recorded) -> Vec<Request> {
     let callers = tree.binaries.iter().chain(&tree.scripts);
-    parallel::map(callers, |binary| of_binary(tree, binary, recorded)).into_iter().flatten().collect()
+    parallel::flat_map(callers, |binary| of_binary(tree, binary, recorded))
 }
 
 fn of_binary(tree: &Installed, binary: &Binary, recorded: &Recorded) -> Vec<Request> {
