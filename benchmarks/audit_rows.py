@@ -18,6 +18,7 @@ from table import Row, milliseconds, ratio, ratios, was_stopped
 WHEEL = "nvidia-cublas-cu12==12.9.3.13"
 ROCR = "/usr/lib/x86_64-linux-gnu/libhsa-runtime64.so.1"
 FEWEST_USERS = 1000
+FEWEST_RELEASES = 300
 DATA_FILES_PER_USER = 9
 
 
@@ -127,4 +128,28 @@ def auditing_users(inputs: Inputs, count: int) -> Command:
     return Command([inputs.gpuwhy, "audit", "-v", path], check=lambda it: "passed: load-failed" in it.output)
 
 
-ROWS = {"audit": audit, "image": image, "audit-growth": growth}
+def builds(inputs: Inputs) -> Iterator[Row]:
+    few, many = (auditing_releases(inputs, count) for count in [FEWEST_RELEASES, 10 * FEWEST_RELEASES])
+    series = interleave({"few": few, "many": many}, seconds=6)
+    factor = ratio(series["many"], series["few"])
+    yield Row(
+        f"`audit`, {10 * FEWEST_RELEASES:,} releases of two wheels, one of which needs the other",
+        f"{milliseconds(series['many']).show(' ms')}; {factor.show('×')} the time of a tenth",
+        "linear (12×)",
+        factor.median <= 12,
+    )
+
+
+def auditing_releases(inputs: Inputs, count: int) -> Command:
+    code = library(inputs.scratch / "code.so").read_bytes()
+    directory = inputs.scratch / f"releases-{count}"
+    directory.mkdir()
+    for release in range(count):
+        for name, needs in [("base", ""), ("user", "Requires-Dist: base\n")]:
+            with zipfile.ZipFile(directory / f"{name}-{release}-py3-none-linux_x86_64.whl", "w") as wheel:
+                wheel.writestr(f"{name}/code.so", code)
+                wheel.writestr(f"{name}-{release}.dist-info/METADATA", f"Name: {name}\nVersion: {release}\n{needs}")
+    return Command([inputs.gpuwhy, "audit", directory], check=lambda result: "passed" in result.output)
+
+
+ROWS = {"audit": audit, "image": image, "audit-growth": growth, "builds": builds}
