@@ -39,27 +39,31 @@ pub fn installations(inputs: &[Files]) -> Vec<Vec<usize>> {
     }
     let builds: Vec<_> = inputs.iter().map(Build::new).collect();
     let dependencies = best_dependencies(inputs);
-    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+    let mut by_name: HashMap<&str, BTreeSet<usize>> = HashMap::new();
     for (index, files) in inputs.iter().enumerate() {
-        by_name.entry(&files.package.name).or_default().push(index);
+        by_name.entry(&files.package.name).or_default().insert(index);
     }
-    let mut all: Vec<BTreeSet<usize>> = by_name.into_values().map(BTreeSet::from_iter).collect();
-    all.sort_by_key(|namesakes| namesakes.first().copied());
+    let mut all = Vec::from_iter(by_name);
+    all.sort_by_key(|(_, namesakes)| namesakes.first().copied());
     let mut unplaced = all.clone();
     let mut installations = Vec::new();
     while !unplaced.is_empty() {
         let mut installation = Installation::default();
-        for namesakes in unplaced.iter().chain(&all) {
-            installation.add_one_of(namesakes, &builds, &dependencies);
+        for (name, namesakes) in unplaced.iter().chain(&all) {
+            for &index in namesakes {
+                if installation.members.contains_key(name) {
+                    break;
+                }
+                installation.add_with_dependencies(index, &builds, &dependencies);
+            }
         }
-        for namesakes in &mut unplaced {
-            let name = namesakes.first().map(|index| inputs[*index].package.name.as_str());
-            if let Some(member) = name.and_then(|name| installation.members.get(name)) {
+        for (name, namesakes) in &mut unplaced {
+            if let Some(member) = installation.members.get(name) {
                 namesakes.remove(member);
             }
         }
-        unplaced.retain(|namesakes| !namesakes.is_empty());
-        unplaced.sort_by_key(|namesakes| namesakes.first().copied());
+        unplaced.retain(|(_, namesakes)| !namesakes.is_empty());
+        unplaced.sort_by_key(|(_, namesakes)| namesakes.first().copied());
         let mut members = Vec::from_iter(installation.members.into_values());
         members.sort_unstable();
         installations.push(members);
@@ -157,16 +161,6 @@ impl<'a> Build<'a> {
 }
 
 impl<'a> Installation<'a> {
-    /// Adds the first that fits, of the builds of one package.
-    fn add_one_of(&mut self, namesakes: &BTreeSet<usize>, builds: &'a [Build], dependencies: &[Vec<usize>]) {
-        for &index in namesakes {
-            if self.members.contains_key(builds[index].name()) {
-                return;
-            }
-            self.add_with_dependencies(index, builds, dependencies);
-        }
-    }
-
     fn holds(&self, index: usize, builds: &[Build]) -> bool {
         self.members.get(builds[index].name()) == Some(&index)
     }

@@ -18,7 +18,7 @@ const GLIBC_LAYERS: [&str; 3] = ["gcompat", "libc6-compat", "so:libgcompat.so.0"
 type FileId = (u64, u64);
 
 pub fn all(tree: &Installed, requests: &[Request]) -> Vec<LoadFault> {
-    let mut faults: Vec<_> = parallel::flat_map(&tree.binaries, |binary| of_binary(tree, binary));
+    let mut faults = parallel::flat_map(&tree.binaries, |binary| of_binary(tree, binary));
     if !faults.is_empty() {
         add_who_meets_them(tree, requests, &mut faults);
     }
@@ -74,7 +74,7 @@ struct Loaded<'a> {
 fn add_who_meets_them(tree: &Installed, requests: &[Request], faults: &mut [LoadFault]) {
     let opens = requests::by_caller(requests);
     let of_binary = |binary| loaded_by(tree, binary, &opens);
-    let processes: Vec<_> = parallel::flat_map(tree.binaries.iter().chain(&tree.scripts), of_binary);
+    let processes = parallel::flat_map(tree.binaries.iter().chain(&tree.scripts), of_binary);
     let mut openers = HashMap::new();
     let mut programs = HashMap::new();
     // Backwards, so that the first of several stays.

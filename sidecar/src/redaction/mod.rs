@@ -55,6 +55,7 @@ impl Redactor {
         hidden.origin.host = self.host(&snapshot.origin.host);
         for (process, original) in hidden.processes.iter_mut().zip(&snapshot.processes) {
             process.host = self.host(&original.host);
+            // JSON does not carry these.
             for (load, original) in process.loads.iter_mut().zip(&original.loads) {
                 load.seq = original.seq;
             }

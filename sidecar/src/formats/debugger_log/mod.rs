@@ -220,12 +220,13 @@ pub fn parse(patterns: &'static Patterns, name: &str, log: impl Read) -> io::Res
     if block.len() < BLOCK && memchr(b'\n', &block).is_none() {
         block.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
+    // A short log is read before a thread would have started.
     if block.len() < BLOCK {
         scanner.feed(&block);
         return Ok(scanner.finish(name));
     }
     // Cutting and marking the windows is half of the work, and reading their lines the other.
-    let mut cutter = Cutter::default();
+    let mut cutter = std::mem::take(&mut scanner.cutter);
     let cut_all = |pass_on: &mut dyn FnMut(Window)| {
         while !block.is_empty() {
             if let Some(window) = cutter.add(&block) {
@@ -234,10 +235,10 @@ pub fn parse(patterns: &'static Patterns, name: &str, log: impl Read) -> io::Res
             block.clear();
             log.by_ref().take(BLOCK as u64).read_to_end(&mut block)?;
         }
-        pass_on(cutter.last());
         io::Result::Ok(())
     };
     parallel::pipe(cut_all, |window| scanner.read_lines(window))?;
+    scanner.cutter = cutter;
     Ok(scanner.finish(name))
 }
 
