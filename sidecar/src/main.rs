@@ -31,6 +31,7 @@ mod rules;
 mod run;
 #[cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 mod snapshot;
+mod sorting;
 mod stacks;
 mod text;
 mod watch;

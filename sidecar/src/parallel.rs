@@ -1,10 +1,10 @@
 //! Work on every core.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 
 use nix::sys::signal::SigSet;
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// With fewer processes than this, a run is judged before threads would have started.
 const MANY_PROCESSES: usize = 200;
@@ -67,10 +67,21 @@ fn map_on<T: Send, R: Send>(pool: Option<&ThreadPool>, items: Vec<T>, work: &(dy
 
 /// Not generic, so that rayon's code is compiled once.
 fn for_each_index(pool: Option<&ThreadPool>, count: usize, work: &(dyn Fn(usize) + Sync)) {
-    match pool {
-        Some(pool) => pool.install(|| (0..count).par_bridge().for_each(work)),
-        None => (0..count).for_each(work),
-    }
+    let Some(pool) = pool.filter(|_| count > 1) else { return (0..count).for_each(work) };
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && index < count
+        {
+            work(index);
+        }
+    };
+    pool.scope(|scope| {
+        for _ in 1..pool.current_num_threads().min(count) {
+            scope.spawn(|_| take_turns());
+        }
+        take_turns();
+    });
 }
 
 #[cfg(test)]

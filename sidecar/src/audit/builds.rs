@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::input::Files;
 use crate::formats::archive::MemberKind;
 use crate::snapshot::package::{Format, Package};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name};
 
 /// A file's size and build ID.
@@ -44,7 +45,7 @@ pub fn installations(inputs: &[Files]) -> Vec<Vec<usize>> {
         by_name.entry(&files.package.name).or_default().insert(index);
     }
     let mut all = Vec::from_iter(by_name);
-    all.sort_by_key(|(_, namesakes)| namesakes.first().copied());
+    all.order_by(|(_, namesakes)| namesakes.first().copied());
     let mut unplaced = all.clone();
     let mut installations = Vec::new();
     while !unplaced.is_empty() {
@@ -63,7 +64,7 @@ pub fn installations(inputs: &[Files]) -> Vec<Vec<usize>> {
             }
         }
         unplaced.retain(|(_, namesakes)| !namesakes.is_empty());
-        unplaced.sort_by_key(|(_, namesakes)| namesakes.first().copied());
+        unplaced.order_by(|(_, namesakes)| namesakes.first().copied());
         let mut members = Vec::from_iter(installation.members.into_values());
         members.sort_unstable();
         installations.push(members);

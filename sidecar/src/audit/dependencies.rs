@@ -13,6 +13,7 @@ use crate::loader::{self, Files, Linker, PROGRAM, Resolution, musl};
 use crate::parallel;
 use crate::snapshot::package::{Format, Request, UnmetNeed, is_python_extension};
 use crate::snapshot::{Cause, Failure};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name};
 
 #[derive(Default)]
@@ -240,7 +241,7 @@ fn distinct_needs(tree: &Installed, maps: &[LinkMap]) -> Vec<UnmetNeed> {
         (!need.stands_alone || is_private) && need.failure.cause.is_not_found() && is_met_somewhere
     };
     let mut needs: Vec<_> = maps.iter().flat_map(|map| &map.unmet).filter(|need| !is_helped(need)).collect();
-    needs.sort_by_key(|need| (&need.needer, !need.stands_alone, need.failure.chain.len()));
+    needs.order_by(|need| (&need.needer, !need.stands_alone, need.failure.chain.len()));
     let mut seen = HashSet::new();
     needs.retain(|need| seen.insert((&need.needer, &need.failure.name, unplaced_symbol(need))));
     needs.into_iter().cloned().collect()
@@ -265,7 +266,7 @@ fn leave_symbols_to_hosts(tree: &Installed, dependencies: &mut Dependencies) {
         }
     }
     let mut hosts: Vec<_> = tree.binaries.iter().collect();
-    hosts.sort_by_key(|host| !host.is_program());
+    hosts.order_by(|host| !host.is_program());
     for host in hosts {
         if open.is_empty() {
             return;

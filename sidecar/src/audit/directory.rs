@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 use super::packaged_file::{Member, PackagedFile};
 use crate::formats::archive::MemberKind;
 use crate::parallel;
+use crate::sorting::Sort;
 use crate::text::{self, join};
 
 /// What the kernel fills in a live root.
@@ -63,7 +64,7 @@ fn entries(dir: &Path, path: &str) -> io::Result<Vec<Child>> {
     if entries.iter().any(|entry| entry.path == NOT_FILES[0]) {
         entries.retain(|entry| !NOT_FILES.contains(&entry.path.as_str()));
     }
-    entries.sort_unstable_by(|one, other| one.path.cmp(&other.path));
+    entries.order_with(|one, other| one.path.cmp(&other.path));
     Ok(entries)
 }
 

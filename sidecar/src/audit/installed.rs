@@ -20,6 +20,7 @@ use crate::gather::system::{installs, owners};
 use crate::loader::{Files, Library, Linker, System, musl};
 use crate::snapshot::package::{Format, Package, Standing};
 use crate::snapshot::{Env, File};
+use crate::sorting::Sort;
 use crate::text::base_name;
 
 /// What distributions have in this file. Packages add to the directory that it names, and do not bring it along.
@@ -80,7 +81,7 @@ impl Installed {
         let overlay = Overlay::over(base);
         let mut tree = Self::empty(&overlay, base.is_some());
         // Packages go on top of an image, as they go on top of a root.
-        inputs.sort_by_key(|input| input.image.is_none());
+        inputs.order_by(|input| input.image.is_none());
         for input in inputs {
             tree.install(input);
         }

@@ -10,6 +10,7 @@ use crate::loader::{self, Files, Linker, PROGRAM};
 use crate::parallel;
 use crate::snapshot::package::{Copy, Request, RequestSource, is_format};
 use crate::snapshot::{Load, Lookup, Process, Snapshot};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name, join};
 
 /// What recordings show the audited files opening, by their paths.
@@ -50,7 +51,7 @@ fn meet(tree: &Installed, linker: &Linker, binary: &Binary, opened: &Opened) -> 
         |name: &str| linker.lookup(loader::Request { is_dependency, ..loader::Request::dlopen(name, PROGRAM) });
     let mut names = opened.names.clone();
     if opened.source.is_a_string() {
-        names.sort_by_key(|name| (name.ends_with(".so"), is_format(name), name.contains('/')));
+        names.order_by(|name| (name.ends_with(".so"), is_format(name), name.contains('/')));
     }
     let mut spelt_out = names.iter().flat_map(|name| spellings(tree, name));
     let name = spelt_out.find(|name| look_up(name).is_ok()).or(names.first().cloned())?;
@@ -80,7 +81,7 @@ fn spellings(tree: &Installed, name: &str) -> Vec<String> {
             spellings.push(format!("{fixed}{version}"));
         }
     }
-    spellings.sort_by_key(String::len);
+    spellings.order_by(String::len);
     spellings
 }
 

@@ -17,6 +17,7 @@ use crate::gather::system::debugger;
 use crate::loader::{Library, musl};
 use crate::snapshot::File;
 use crate::snapshot::package::{Priority, RequestSource};
+use crate::sorting::Sort;
 use crate::text::base_name;
 
 const DEVICE_CODE_DETAILS: u64 = 128 << 20;
@@ -176,7 +177,7 @@ pub fn not_elf(path: &str, node: &Node) -> Library {
 }
 
 fn by_library(mut names: Vec<String>, source: RequestSource) -> Vec<Opened> {
-    names.sort_by(|one, other| stem(one).cmp(stem(other)));
+    names.order_with(|one, other| stem(one).cmp(stem(other)));
     let libraries = names.chunk_by(|one, other| stem(one) == stem(other));
     libraries.map(|names| Opened { names: names.to_vec(), source }).collect()
 }

@@ -19,6 +19,7 @@ use crate::formats::source::Source;
 use crate::fs::disk;
 use crate::fs::root::Root;
 use crate::parallel;
+use crate::sorting::Sort;
 use crate::text::{self, dir_name, join};
 
 const LARGEST_DOCUMENT: u64 = 4 << 20;
@@ -165,9 +166,9 @@ fn cannot_read(layer: &Layer) -> String {
 /// that began last would leave the other cores idle.
 pub fn largest_first<J: Send, T: Send>(jobs: Vec<(u64, J)>, work: impl Fn(J) -> T + Sync) -> Vec<T> {
     let mut numbered: Vec<_> = jobs.into_iter().enumerate().collect();
-    numbered.sort_by_key(|(_, (size, _))| std::cmp::Reverse(*size));
+    numbered.order_by(|(_, (size, _))| std::cmp::Reverse(*size));
     let mut results = parallel::map(numbered, |(index, (_, job))| (index, work(job)));
-    results.sort_by_key(|(index, _)| *index);
+    results.order_by(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
 

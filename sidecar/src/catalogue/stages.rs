@@ -36,20 +36,6 @@ impl Stage {
     }
 }
 
-/// The stages that a batch run can show. rocgdb cannot stop at a kernel whose name it is not told.
-pub fn of(vendor: Vendor) -> &'static [Stage] {
-    use Stage::{Attached, BackEndUp, CodeSeen, DeviceSeen, DriverHooked, SourceListed, Started, StoppedInKernel};
-    vendor.pick(
-        &[Started, Attached, DriverHooked, DeviceSeen, CodeSeen],
-        &[Started, Attached, DriverHooked, BackEndUp, DeviceSeen, StoppedInKernel, SourceListed],
-    )
-}
-
-/// The stage that counts as having reached the GPU.
-pub fn goal(vendor: Vendor) -> Stage {
-    vendor.pick(Stage::DeviceSeen, Stage::StoppedInKernel)
-}
-
 pub const STARTED_MARK: &str = "gpuwhy: the debugger has started";
 pub const SOURCE_MARK: &str = "gpuwhy: the source of this stop";
 pub const DONE_MARK: &str = "gpuwhy: no more questions";

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Family;
+use super::stages::Stage::{
+    self, Attached, BackEndUp, CodeSeen, DeviceSeen, DriverHooked, SourceListed, Started, StoppedInKernel,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -22,6 +25,16 @@ pub struct Facts {
     pub gpu_device: &'static str,
     prefix_variables: &'static [&'static str],
     prefixes: &'static [&'static str],
+    /// The stages that a batch run of the debugger can show.
+    pub stages: &'static [Stage],
+    /// The stage that counts as having reached the GPU.
+    pub goal: Stage,
+    /// What a breakpoint does when it finds its kernel.
+    pub breakpoint_outcome: &'static str,
+    /// What a program has done with a kernel by the time that the debugger knows it.
+    pub kernel_known_once: &'static str,
+    pub what_plain_gdb_lacks: &'static str,
+    pub debug_info_advice: &'static str,
 }
 
 const AMD: Facts = Facts {
@@ -33,6 +46,13 @@ const AMD: Facts = Facts {
     gpu_device: "/dev/dri/renderD",
     prefix_variables: &["ROCM_PATH", "ROCM_HOME", "HIP_PATH"],
     prefixes: &["/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*", "/usr/lib/rocm"],
+    // rocgdb cannot stop at a kernel whose name it is not told.
+    stages: &[Started, Attached, DriverHooked, DeviceSeen, CodeSeen],
+    goal: DeviceSeen,
+    breakpoint_outcome: "resolves",
+    kernel_known_once: "loaded",
+    what_plain_gdb_lacks: "it does not load librocm-dbgapi",
+    debug_info_advice: "compile the kernels with -g (and -O0, to see their variables)",
 };
 
 const NVIDIA: Facts = Facts {
@@ -44,6 +64,12 @@ const NVIDIA: Facts = Facts {
     gpu_device: "/dev/nvidia",
     prefix_variables: &["CUDA_HOME", "CUDA_PATH"],
     prefixes: &["/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"],
+    stages: &[Started, Attached, DriverHooked, BackEndUp, DeviceSeen, StoppedInKernel, SourceListed],
+    goal: StoppedInKernel,
+    breakpoint_outcome: "is hit",
+    kernel_known_once: "launched",
+    what_plain_gdb_lacks: "it does not know the CUDA driver's symbols",
+    debug_info_advice: "compile the kernels with -G, or with -lineinfo to keep them optimised; -g covers only host code",
 };
 
 impl Vendor {

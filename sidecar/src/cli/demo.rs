@@ -8,6 +8,7 @@ use super::output::{Output, Stream};
 use crate::gather::Machine;
 use crate::render::Format;
 use crate::rules::Code;
+use crate::sorting::Sort;
 use crate::{launch, run};
 
 const INTRODUCTION: &str = "\
@@ -44,7 +45,7 @@ impl Demo {
         };
         let mut report = run(false)?;
         report.corrected = Some(Box::new(run(true)?));
-        report.findings.sort_by_key(|finding| finding.code == Code::RuntimeNameMismatch);
+        report.findings.order_by(|finding| finding.code == Code::RuntimeNameMismatch);
         // The files are gone when the report is read.
         report.findings.iter_mut().for_each(|finding| finding.workaround = None);
         if options.common.format == Format::Text {

@@ -100,14 +100,7 @@ pub fn main() -> ExitCode {
 }
 
 fn start_diagnostics(verbosity: u8) {
-    use tracing_subscriber::filter::Targets;
-    use tracing_subscriber::prelude::*;
-
-    let filter = std::env::var("GPUWHY_LOG").ok().or((verbosity > 1).then(|| "debug".to_owned()));
-    if let Some(targets) = filter.and_then(|filter| filter.parse::<Targets>().ok()) {
-        tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-            .with(targets)
-            .init();
+    if let Some(filter) = std::env::var("GPUWHY_LOG").ok().or((verbosity > 1).then(|| "debug".to_owned())) {
+        env_logger::Builder::new().parse_filters(&filter).init();
     }
 }

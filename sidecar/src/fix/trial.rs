@@ -32,12 +32,12 @@ pub fn try_fixes(machine: &Machine, snapshot: &mut Snapshot, judgement: &Judgeme
             continue;
         }
         let Some(bench) = Bench::new(&machine, snapshot, judged) else {
-            tracing::debug!("{}: the models do not show it, so no fix is tried", judged.code);
+            log::debug!("{}: the models do not show it, so no fix is tried", judged.code);
             continue;
         };
         for change in changes.into_iter().take(MOST_CANDIDATES) {
             let cure = bench.cure_from(&change);
-            tracing::debug!("{}: trying {change:?} gives the cure {cure:?}", judged.code);
+            log::debug!("{}: trying {change:?} gives the cure {cure:?}", judged.code);
             let cures = cure.is_some();
             trials.push(Trial { finding: judged.key(), change: cure.unwrap_or(change), cures });
             if cures {
@@ -107,7 +107,7 @@ impl<'a> Bench<'a> {
             let Some((_, left)) = outcome.alarms.iter().find(|(it, _)| !self.other_alarms.contains(it)) else {
                 return self.failed.iter().all(|request| outcome.met.contains(request)).then_some(change);
             };
-            tracing::debug!("{change:?} leaves {}: {}", left.code, left.finding.summary);
+            log::debug!("{change:?} leaves {}: {}", left.code, left.finding.summary);
             change = candidates(&outcome.snapshot, left).iter().find_map(|next| change.extended_by(next))?;
         }
         None

@@ -10,6 +10,7 @@ use crate::catalogue::{Family, Vendor, nvidia};
 use crate::formats::elf::Binding;
 use crate::fs::root::Root;
 use crate::snapshot::{Basis, Debugger, Fact, Fault, Load, Process, ProcessTree, Role, Setup, Shadow, Snapshot};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name, join};
 
 impl Machine {
@@ -113,7 +114,7 @@ fn gdb_processes(snapshot: &Snapshot) -> Vec<&Process> {
             processes.push(process);
         }
     }
-    processes.sort_by_key(|process| process.basis == Basis::Predicted);
+    processes.order_by(|process| process.basis == Basis::Predicted);
     processes
 }
 

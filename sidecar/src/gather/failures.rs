@@ -13,6 +13,7 @@ use crate::formats::source::until_zero;
 use crate::fs::root::Root;
 use crate::loader::{Files, Library, Linker, PROGRAM, Request};
 use crate::snapshot::{Cause, Ending, Env, Failure, LoadId, Process, Snapshot, StaticProgram};
+use crate::sorting::Sort;
 use crate::text::join;
 
 /// What `dlerror` gives in a static musl program. The linker keeps it only in one that calls `dlopen`.
@@ -96,7 +97,7 @@ impl Search<'_> {
             let names = root.library_names_in(dir);
             others.extend(names.iter().filter(|it| stem(it) == stem(name) && version_suffix(it).is_some()).cloned());
         }
-        others.sort_by_key(String::len);
+        others.order_by(String::len);
         others.iter().find_map(|other| self.find(other, env, askers))
     }
 

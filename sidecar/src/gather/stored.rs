@@ -16,6 +16,7 @@ use crate::formats::shim_log::as_written;
 use crate::formats::{archive, recording};
 use crate::fs::disk;
 use crate::snapshot::Snapshot;
+use crate::sorting::Sort;
 use crate::text;
 
 const STANDARD_INPUT: &str = "-";
@@ -34,7 +35,7 @@ pub fn find(paths: &[String]) -> Result<Stored> {
             let entries = std::fs::read_dir(text::to_path(path)).with_context(|| format!("cannot read {path}"))?;
             let mut files: Vec<_> = entries.filter_map(|entry| Some(text::from_os(entry.ok()?.path()))).collect();
             // Ranks come in the order of their numbers.
-            files.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
+            files.order_with(|one, other| (one.len(), one).cmp(&(other.len(), other)));
             let before = stored.recordings.len() + stored.logs.len();
             stored.recordings.extend(files.iter().filter(|file| uncompressed_name(file).ends_with(".json")).cloned());
             stored.logs.extend(files.into_iter().filter(|file| as_written(file).is_some()));

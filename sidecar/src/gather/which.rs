@@ -16,6 +16,7 @@ use crate::fs::root::Root;
 use crate::loader::{Files, Libc, Library, Linker, Miss, PROGRAM, Request, Resolution};
 use crate::snapshot::which::{Loser, Loss, Which};
 use crate::snapshot::{Env, Failure, File, Found};
+use crate::sorting::Sort;
 use crate::text::{self, base_name, dir_name, join};
 
 /// As many as the kernel follows.
@@ -232,7 +233,7 @@ impl Search<'_> {
             all.extend(self.loser(join(&self.linker.cwd, &path), why));
         }
         let mut namesakes = self.namesakes(request);
-        namesakes.sort_by_key(|path| base_name(path) != base_name(request.name));
+        namesakes.order_by(|path| base_name(path) != base_name(request.name));
         for path in namesakes {
             let why = self.why_unreached(request, &path);
             all.extend(self.loser(path, why).filter(|loser| loser.file.is_some()));

@@ -39,7 +39,7 @@ pub fn lasting() -> Result<String> {
 /// The lasting copy or, where no directory can hold one, a copy in gpuwhy's memory.
 pub fn for_one_run() -> Result<ShimFile> {
     lasting().map(|path| ShimFile { path, _memory: None }).or_else(|error| {
-        tracing::debug!("{error:#}");
+        log::debug!("{error:#}");
         let mut memory = File::from(memfd_create("gpuwhy-shim", MFdFlags::MFD_CLOEXEC).context(error)?);
         memory.write_all(SHIM)?;
         Ok(ShimFile { path: format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()), _memory: Some(memory) })

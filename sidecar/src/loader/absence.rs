@@ -7,6 +7,7 @@ use super::system::Libc;
 use crate::catalogue::families::{stem, version_suffix};
 use crate::catalogue::libraries::classify;
 use crate::snapshot::{Cause, Failure, Found, Via};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name, join};
 
 impl Linker {
@@ -144,7 +145,7 @@ impl Linker {
                 namesakes.push(other);
             }
         }
-        namesakes.sort_by_key(|other| (!other.starts_with(name), other.len()));
+        namesakes.order_by(|other| (!other.starts_with(name), other.len()));
         for other in namesakes {
             let path = join(dir, other);
             let Some(library) = self.loadable(&path) else { continue };

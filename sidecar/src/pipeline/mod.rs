@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use glob::Pattern;
-use tracing::debug;
+use log::debug;
 
 use crate::gather::Machine;
 use crate::launch::ask_runtime;
@@ -136,7 +136,7 @@ pub fn follow_up(machine: &Machine, snapshot: &mut Snapshot, judgement: &Judgeme
 
 /// For `-vv`: the facts that the rules go by. Arguments are left out, since they may hold secrets.
 fn log_facts(snapshot: &Snapshot) {
-    if !tracing::enabled!(tracing::Level::DEBUG) {
+    if !log::log_enabled!(log::Level::Debug) {
         return;
     }
     for process in &snapshot.processes {

@@ -9,6 +9,7 @@ use crate::gather::Machine;
 use crate::gather::system::{host, installs, setup};
 use crate::loader::{Files, Library};
 use crate::snapshot::{Debugger, Snapshot};
+use crate::sorting::Sort;
 
 /// The vendor to probe, and its debugger if there is one: the one that was named, or the likeliest for `program`.
 pub fn choose(machine: &Machine, program: Option<&Library>) -> (Vendor, Option<Debugger>) {
@@ -16,7 +17,7 @@ pub fn choose(machine: &Machine, program: Option<&Library>) -> (Vendor, Option<D
     // What is going to be run must be on this machine, whatever `--root` says.
     let finder = machine.finder(&machine.local);
     let mut candidates = Vendor::ALL.map(|vendor| (vendor, finder.find(vendor)));
-    candidates.sort_by_key(|(vendor, debugger)| {
+    candidates.order_by(|(vendor, debugger)| {
         let needed = program.iter().flat_map(|program| &program.linkage.needed);
         Reverse((
             needed.filter_map(|name| classify(name).library()).any(|library| library.vendor == *vendor),

@@ -8,6 +8,7 @@ use crate::redaction::without_secrets;
 use crate::rules::{self, Change, Code, Identity, Judged, Layer, Severity};
 use crate::snapshot::stack::Stack;
 use crate::snapshot::{How, Load, Process, Role, Snapshot};
+use crate::sorting::Sort;
 use crate::text::{base_name, printable, shell_word};
 
 #[derive(Clone, Debug, Serialize)]
@@ -92,7 +93,7 @@ impl Finding {
         let process = finding.process.and_then(|index| snapshot.process(index));
         let load_at = |index| process?.load(index);
         let mut shown = Vec::from_iter(finding.loads());
-        shown.sort_by_key(|(index, _)| *index);
+        shown.order_by(|(index, _)| *index);
         let links: Vec<_> =
             shown.iter().filter_map(|(index, label)| Some(Link::new(load_at(*index)?, label))).collect();
         let culprit = finding.fix.in_source().and_then(Change::load).or(shown.last().map(|(index, _)| *index));
@@ -108,7 +109,7 @@ impl Finding {
         let involved = files.iter().filter(|file| Some(file.path.as_str()) != loader);
         let owned = involved.filter_map(|file| Some(format!("{} is from {}", file.path, file.owner.as_ref()?)));
         let fix = Fix::new(snapshot, judged, caller.as_ref());
-        let mut proof = finding.evidence.clone();
+        let mut proof = finding.proof();
         let mut details = [finding.details.clone(), fix.refuted].concat();
         // With `--stacks`, the line is what the user has asked for.
         match &caller {

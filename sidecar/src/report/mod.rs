@@ -112,7 +112,7 @@ impl Report {
         let unseen: BTreeSet<_> = snapshot.programs().filter_map(|it| it.why_files_are_unseen()).collect();
         let gravest = findings.iter().map(|finding| finding.severity).max();
         let (verdict, reason) = Verdict::of(gravest, verdict::why_unknown(snapshot, judgement));
-        tracing::debug!("verdict {verdict:?}, from the gravest finding {gravest:?} and the reason {reason:?}");
+        ::log::debug!("verdict {verdict:?}, from the gravest finding {gravest:?} and the reason {reason:?}");
         Self {
             schema: SCHEMA,
             verdict,

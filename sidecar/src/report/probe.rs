@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::catalogue::stages::{self, Stage};
+use crate::catalogue::stages::Stage;
 use crate::rules::Judgement;
 use crate::rules::progress::{self, Blame};
 use crate::snapshot::Snapshot;
@@ -60,7 +60,7 @@ impl Probe {
         let probe = snapshot.probe.as_ref()?;
         let furthest = progress::stage_of_probe(snapshot);
         let step = |stage: &Stage| Step { stage: *stage, ok: Some(*stage) <= furthest };
-        let stages: Vec<_> = stages::of(probe.vendor).iter().map(step).collect();
+        let stages: Vec<_> = probe.vendor.facts().stages.iter().map(step).collect();
         let dbgapi = snapshot.dbgapi().and_then(|dbgapi| dbgapi.answer.as_ref()).map(|answer| Dbgapi {
             version: answer.version.clone(),
             targets: answer.targets.iter().filter(|(_, has)| *has).map(|(name, _)| name.clone()).collect(),

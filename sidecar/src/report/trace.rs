@@ -6,6 +6,7 @@ use crate::catalogue::libraries::classify;
 use crate::catalogue::{Family, Vendor};
 use crate::rules::failure_reason;
 use crate::snapshot::{Cause, Found, How, Load, LoadId, Process, ProcessId, Snapshot, Via};
+use crate::sorting::Sort;
 use crate::text::{base_name, join};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -258,6 +259,6 @@ fn events(process: &Process, is_shown: &[bool], first: LoadId) -> Vec<(LoadId, S
         events.extend(mapping.load.unloaded_after.map(|moment| (moment, event)));
     }
     events.retain(|(moment, _)| *moment >= first);
-    events.sort_by_key(|(moment, _)| *moment);
+    events.order_by(|(moment, _)| *moment);
     events
 }

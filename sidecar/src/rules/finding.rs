@@ -132,6 +132,8 @@ pub struct Finding {
     pub summary: String,
     /// What proves it, the most telling first. The short report has room for only a few.
     pub evidence: Vec<String>,
+    /// Where the evidence names no cause: the likeliest first.
+    pub usual_causes: Vec<&'static str>,
     /// Further evidence, for `-v` and JSON.
     pub details: Vec<String>,
     pub fix: Fix,
@@ -152,6 +154,7 @@ impl Finding {
             severity,
             summary: summary.into(),
             evidence: Vec::new(),
+            usual_causes: Vec::new(),
             details: Vec::new(),
             fix: Fix::default(),
             process: None,
@@ -184,6 +187,20 @@ impl Finding {
     pub fn any_evidence(mut self, sentences: impl IntoIterator<Item = String>) -> Self {
         self.evidence.extend(sentences);
         self
+    }
+
+    pub fn usually(mut self, causes: impl IntoIterator<Item = &'static str>) -> Self {
+        self.usual_causes.extend(causes);
+        self
+    }
+
+    /// The evidence, and then the usual causes.
+    pub fn proof(&self) -> Vec<String> {
+        let mut proof = self.evidence.clone();
+        for (number, cause) in (1..).zip(&self.usual_causes) {
+            proof.push(format!("usual cause {number}: {cause}"));
+        }
+        proof
     }
 
     pub fn detail(mut self, sentence: impl Into<String>) -> Self {

@@ -34,6 +34,8 @@ impl Identity {
 pub struct Judged {
     pub code: Code,
     pub finding: Finding,
+    /// The id of the message in a log that it was made from, if it was.
+    pub message: Option<&'static str>,
     /// The other processes with the same finding.
     pub also_in: Vec<ProcessId>,
     /// In an audit: how many other files have the same fault.
@@ -43,7 +45,7 @@ pub struct Judged {
 
 impl Judged {
     pub fn new(code: Code, finding: Finding) -> Self {
-        Self { code, finding, also_in: Vec::new(), more_like_it: 0, consequences: Vec::new() }
+        Self { code, finding, message: None, also_in: Vec::new(), more_like_it: 0, consequences: Vec::new() }
     }
 
     pub fn identity(&self, snapshot: &Snapshot) -> Identity {

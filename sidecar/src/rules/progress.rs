@@ -6,7 +6,7 @@ use super::checks::Code;
 use super::finding::{Layer, Severity};
 use super::judgement::{Judged, Judgement};
 use crate::catalogue::messages::{NO_AGENTS, RUNTIME_LOADED, SOURCE_ASKED_FOR, SOURCE_READ, UNSUPPORTED_AGENT};
-use crate::catalogue::stages::{self, Stage};
+use crate::catalogue::stages::Stage;
 use crate::catalogue::{Family, Vendor, amd, nvidia};
 use crate::snapshot::{AmdGpu, Load, Probe, Process, Snapshot, Transcript};
 
@@ -78,7 +78,7 @@ fn asks_for_back_end(process: &Process) -> bool {
 }
 
 pub fn reached_gpu(snapshot: &Snapshot) -> bool {
-    snapshot.probe.as_ref().is_some_and(|probe| stage_of_probe(snapshot) >= Some(stages::goal(probe.vendor)))
+    snapshot.probe.as_ref().is_some_and(|probe| stage_of_probe(snapshot) >= Some(probe.vendor.facts().goal))
 }
 
 /// `None` when the probe got there, or there was no probe.

@@ -147,7 +147,7 @@ fn start_keeper(machine: &Machine, logs: &Logs, exec: &Exec, results: &Results) 
         (results.render)(snapshot)
     };
     let keeper = Keeper::start(&Duties { logs, files: results.files, render: &render });
-    keeper.inspect_err(|error| tracing::debug!("no keeper: {error}")).ok()
+    keeper.inspect_err(|error| log::debug!("no keeper: {error}")).ok()
 }
 
 fn of_run(

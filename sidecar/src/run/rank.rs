@@ -2,6 +2,7 @@
 
 use crate::gather::system::procfs::Running;
 use crate::snapshot::Rank;
+use crate::sorting::Sort;
 
 /// Each launcher's variables for the rank and for the number of ranks, in the order in which they usually nest, the
 /// innermost first.
@@ -30,7 +31,7 @@ pub fn own() -> Option<Rank> {
     let mut launchers = LAUNCHERS.to_vec();
     // Job operators set `RANK` for a whole node. With these it is a worker's.
     if is_set("TORCHELASTIC_RUN_ID") || is_set("LOCAL_RANK") {
-        launchers.sort_by_key(|launcher| *launcher != TORCHRUN);
+        launchers.order_by(|launcher| *launcher != TORCHRUN);
     }
     launchers.retain(|(rank, _)| number(rank).is_some());
     let (rank, size) = innermost(launchers)?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalogue::Vendor;
 use crate::catalogue::targets::{self, Release};
+use crate::sorting::Sort;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -70,7 +71,7 @@ impl Targets {
     pub fn in_order(&self) -> Vec<&str> {
         let distinct: BTreeSet<_> = self.names.iter().map(|name| targets::without_features(name)).collect();
         let mut names = Vec::from_iter(distinct);
-        names.sort_by_key(|name| (name.split(char::is_numeric).next(), targets::capability(name), name.len()));
+        names.order_by(|name| (name.split(char::is_numeric).next(), targets::capability(name), name.len()));
         names
     }
 }

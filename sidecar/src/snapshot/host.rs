@@ -256,6 +256,10 @@ impl Host {
         }
     }
 
+    pub fn control_node(&self, vendor: Vendor) -> &Fact<DeviceNode> {
+        vendor.pick(&self.amd.kfd, &self.nvidia.control)
+    }
+
     pub fn has_hardware(&self, vendor: Vendor) -> bool {
         let Self { amd, nvidia, .. } = self;
         vendor.pick(

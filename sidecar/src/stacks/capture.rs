@@ -130,7 +130,7 @@ impl StackReader<'_> {
         let (print, current_task) = functions.ok_or("this Julia is too old to print a task's backtrace")?;
         let backtrace = self.waiting.printed_for_result(print.wrapping_add(bias), current_task.wrapping_add(bias));
         let backtrace = backtrace.unwrap_or_default();
-        tracing::debug!("Julia printed: {backtrace}");
+        log::debug!("Julia printed: {backtrace}");
         let mut stack = Stack { frames: julia::frames(&backtrace), unreadable: None };
         if julia::is_compiling(&backtrace) {
             let ccall = if backtrace.contains("jl_emit_code") {

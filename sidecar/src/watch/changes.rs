@@ -15,6 +15,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::statfs::statfs;
 
 use crate::formats::shim_log::is_log_name;
+use crate::sorting::Sort;
 use crate::text;
 
 /// ext4, XFS, Btrfs, tmpfs, ramfs, overlayfs, ZFS, F2FS and bcachefs. Any other may be written to by another host,
@@ -75,7 +76,7 @@ impl Changes {
     /// Every log that is there now, the one that was written last at the end. Later changes are counted from here.
     pub fn present(&mut self) -> Result<Vec<String>> {
         let mut logs = self.list()?;
-        logs.sort_by_key(|(_, metadata)| metadata.modified().ok());
+        logs.order_by(|(_, metadata)| metadata.modified().ok());
         if let Source::Polling { sizes, .. } = &mut self.source {
             *sizes = logs.iter().map(|(name, metadata)| (name.clone(), metadata.len())).collect();
         }

@@ -3,6 +3,7 @@
 //! An OCI layout has an `index.json` that leads, perhaps through further indexes, to a manifest for each platform.
 //! `docker save` writes a `manifest.json`, and from Docker 25 on an OCI layout beside it.
 
+use crate::sorting::Sort;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -137,7 +138,7 @@ fn image(documents: Documents, config_path: String, layers: Vec<Layer>) -> Resul
 
 /// Of one image for several processors, this machine's is taken.
 fn choose(mut images: Vec<Image>) -> Result<Image, Error> {
-    images.sort_by_key(|image| (image.architecture != NATIVE, image.architecture.clone(), image.config_path.clone()));
+    images.order_by(|image| (image.architecture != NATIVE, image.architecture.clone(), image.config_path.clone()));
     images.dedup();
     let mut others = images.into_iter();
     let mut chosen = others.next().ok_or_else(|| Error::Lacks("a manifest".to_owned()))?;

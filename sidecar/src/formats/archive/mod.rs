@@ -33,6 +33,8 @@ pub enum Error {
     Truncated,
     #[error("it is damaged: {0}")]
     Damaged(String),
+    #[error("{0}, which gpuwhy cannot read; unpack it, and name the directory")]
+    Unsupported(String),
     #[error("it has more than {0} entries, which is the limit (--max-entries)")]
     TooManyEntries(u64),
     #[error("it unpacks to more than {0} bytes, which is the limit (--max-size)")]

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::catalogue::messages::parts::{GPU_MARKS, NEGATIONS, OTHER_MARKS, START_CALLS, TROUBLE_WORDS};
+use crate::sorting::Sort;
 
 static MARKS: LazyLock<Vec<AhoCorasick>> = LazyLock::new(|| searchers(&[GPU_MARKS, OTHER_MARKS].concat()));
 
@@ -19,7 +20,7 @@ static TROUBLES: LazyLock<Vec<AhoCorasick>> = LazyLock::new(|| {
     // Without its first letter, a word is found also at the start of a sentence.
     let words = TROUBLE_WORDS.iter().flat_map(|(_, words)| *words).chain(NEGATIONS).chain(START_CALLS);
     marks.extend(words.filter(|word| word.len() > 4).map(|word| &word[1..]));
-    marks.sort_by_key(|mark| (mark.len(), *mark));
+    marks.order_by(|mark| (mark.len(), *mark));
     marks.dedup();
     searchers(&marks)
 });

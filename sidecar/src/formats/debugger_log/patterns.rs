@@ -13,6 +13,7 @@ use super::filter::Places;
 use super::lines::Text;
 use crate::catalogue::messages::{Message, STATUS};
 use crate::catalogue::statuses::{STATUSES, Status};
+use crate::sorting::Sort;
 
 const KEY_LENGTH: usize = 6;
 const BITS_PER_CHARACTER: usize = 3;
@@ -88,7 +89,7 @@ impl Patterns {
         for status in STATUSES.iter().filter(|status| status.has_unmistakable_text()) {
             patterns.push(Pattern { status: Some(status), ..Pattern::new(&STATUS, status.text) });
         }
-        patterns.sort_by_key(|it| Reverse((it.first_words.len(), it.later_words.len())));
+        patterns.order_by(|it| Reverse((it.first_words.len(), it.later_words.len())));
         for pattern in patterns {
             let slot = Key::of_start(pattern.first_words).slot();
             table.used_slots[slot / 64] |= 1 << (slot % 64);

@@ -9,6 +9,7 @@ use super::reading::{Reading, Unread};
 use crate::formats::compression::Codec;
 use crate::formats::elf;
 use crate::formats::source::{self, Sequential, Source, Window};
+use crate::sorting::Sort;
 use crate::text;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -75,7 +76,7 @@ fn read_entries(bundle: &dyn Source, room: u64, reading: &mut Reading) -> Result
             entries.push(BundleEntry { id, range: offset..end });
         }
     }
-    entries.sort_by_key(|entry| entry.range.start);
+    entries.order_by(|entry| entry.range.start);
     Ok((entries, size))
 }
 

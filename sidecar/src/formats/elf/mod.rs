@@ -22,6 +22,7 @@ pub use self::loader_tables::LoaderTables;
 pub use self::sections::{Binding, Section};
 pub use self::symbols::{Import, VersionNeed};
 use super::source::{self, Source};
+use crate::sorting::Sort;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 const HEADER_SIZE: u64 = 64;
@@ -148,7 +149,7 @@ impl<'a> Elf<'a> {
     /// Strings are mostly read-only data, which old layouts put beside the code.
     fn ranges_to_scan(&self) -> Vec<Range<u64>> {
         let mut loads: Vec<_> = self.segments_of(PT_LOAD).take(8).collect();
-        loads.sort_by_key(|load| (load.is_executable(), load.is_write()));
+        loads.order_by(|load| (load.is_executable(), load.is_write()));
         loads.into_iter().map(file_range).collect()
     }
 

@@ -11,6 +11,7 @@ use goblin::elf::program_header::{PF_W, PT_LOAD};
 use super::references::Use;
 use super::{Elf, Section, file_range};
 use crate::formats::source::{self, LARGEST_READ};
+use crate::sorting::Sort;
 use crate::text;
 
 /// Words in the names of functions that open a library. Beside `dlopen` itself they cover libltdl and libuv, GLib,
@@ -90,7 +91,7 @@ impl Elf<'_> {
         let data = sections.iter().filter(|section| section.is_data && !WITHOUT_NAMES.contains(&section.name.as_str()));
         let mut ranges: Vec<_> = data.map(|section| section.range.clone()).collect();
         // Sections of a damaged file can overlap, and no byte is to be searched twice.
-        ranges.sort_by_key(|range| range.start);
+        ranges.order_by(|range| range.start);
         let mut searched_to = 0;
         for range in &mut ranges {
             range.start = range.start.max(searched_to);

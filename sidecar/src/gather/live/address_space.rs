@@ -14,6 +14,7 @@ use crate::fs::root::Root;
 use crate::fs::{Node, NodeKind};
 use crate::gather::system::procfs::{Memory, Running};
 use crate::loader::{Files, Library};
+use crate::sorting::Sort;
 use crate::text;
 
 pub struct AddressSpace<'a> {
@@ -68,7 +69,7 @@ impl AddressSpace<'_> {
             }
         }
         let exe = self.process.place("exe");
-        entries.sort_by_key(|entry| entry.name != exe);
+        entries.order_by(|entry| entry.name != exe);
         entries
     }
 

@@ -11,6 +11,7 @@ use crate::fs::root::Root;
 use crate::gather::system::own_process;
 use crate::loader::Files;
 use crate::parallel;
+use crate::sorting::Sort;
 use crate::text::{self, join};
 
 fn open(path: &str) -> Result<Box<dyn BufRead>, shim_log::Error> {
@@ -86,6 +87,6 @@ pub fn read_each(paths: &[String], most_events: usize, read: ReadLogs) -> (Vec<L
         let processes = text::count(left_out, "later process");
         lost.push(format!("{processes} not judged: the limit is {most_events} events; gpuwhy watch has none"));
     }
-    logs.sort_by_key(|log| log.start.time);
+    logs.order_by(|log| log.start.time);
     (logs, lost)
 }

@@ -9,6 +9,7 @@ use crate::gather::system::own_process;
 use crate::gather::system::start_up::{self, Unstarted};
 use crate::snapshot::profiler::Untraced;
 use crate::snapshot::{Env, Snapshot};
+use crate::sorting::Sort;
 use crate::text::{self, base_name};
 
 /// The program images that the shim started in, by their own pid and by their parent's.
@@ -22,7 +23,7 @@ impl<'a> Started<'a> {
             images.entry(log.start.ppid).or_default().push(log);
         }
         for logs in images.values_mut() {
-            logs.sort_by_key(|log| log.start.time);
+            logs.order_by(|log| log.start.time);
         }
         Self(images)
     }

@@ -12,6 +12,7 @@ use super::{Finding, Report};
 use crate::snapshot::Snapshot;
 use crate::snapshot::device_code::Targets;
 use crate::snapshot::package::Standing;
+use crate::sorting::Sort;
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -69,9 +70,9 @@ pub fn joined(mut reports: Vec<Report>) -> Report {
         packages.extend(report.audit.into_iter().flat_map(|audit| audit.packages));
     }
     all.findings = without_repeats(all.findings);
-    all.findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
+    all.findings.order_by(|finding| (Reverse(finding.severity), finding.code));
     keep_first(&mut all.not_checked, |it| (it.code, it.why.clone()));
-    all.not_checked.sort_by_key(|it| it.code);
+    all.not_checked.order_by(|it| it.code);
     keep_first(&mut all.gaps, String::clone);
     keep_first(&mut packages, Package::clone);
     all.audit = Some(Audit { packages });

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Alike, Census, Cluster, Group, fingerprint, names};
 use crate::report::{Finding, Report, Verdict};
 use crate::rules::Severity;
+use crate::sorting::Sort;
 
 impl Census {
     /// `None` when no recording could be read.
@@ -60,10 +61,10 @@ impl Census {
     /// Gives the position of the largest group, which is the last.
     fn put_odd_groups_first(&mut self) -> Option<usize> {
         self.groups.reverse();
-        self.groups.sort_by_key(|group| (group.size(), Reverse(group.sample.report.verdict)));
+        self.groups.order_by(|group| (group.size(), Reverse(group.sample.report.verdict)));
         let usual = self.groups.len().checked_sub(1)?;
         let order = |group: &Alike| (Reverse(group.sample.report.verdict), group.size(), group.ranks.first().copied());
-        self.groups[..usual].sort_by_key(order);
+        self.groups[..usual].order_by(order);
         Some(usual)
     }
 }
@@ -117,7 +118,7 @@ fn findings(samples: &[Alike], groups: &[Group]) -> Vec<Finding> {
         finding.process =
             Some(finding.process.as_ref().map_or(members.clone(), |it| format!("{members}{such_as} {it}")));
     }
-    merged.sort_by_key(|finding| Reverse(finding.severity));
+    merged.order_by(|finding| Reverse(finding.severity));
     merged
 }
 
@@ -140,7 +141,7 @@ fn absorb(report: &mut Report, mut sample: Report, group: &Group) {
 fn tidy_checks(report: &mut Report) {
     let mut said = HashSet::new();
     report.not_checked.retain(|it| said.insert((it.code, it.why.clone())));
-    report.not_checked.sort_by_key(|it| it.code.name());
+    report.not_checked.order_by(|it| it.code.name());
     let found = report.findings.iter().flat_map(|it| it.consequences.iter().chain([it])).map(|it| it.code);
     let mut taken: HashSet<_> = found.chain(report.not_checked.iter().map(|it| it.code)).collect();
     report.passed.retain(|code| taken.insert(*code));

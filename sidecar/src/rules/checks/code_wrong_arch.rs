@@ -10,6 +10,7 @@ use crate::rules::{Change, Code, Finding, Layer, Outcome, Rule, Severity, Subjec
 use crate::snapshot::device_code::{Carrier, Targets};
 use crate::snapshot::gpus::Device;
 use crate::snapshot::{Setup, Snapshot};
+use crate::sorting::Sort;
 use crate::text::count;
 
 pub const RULE: Rule = Rule {
@@ -75,7 +76,7 @@ impl Case<'_> {
             }
         }
         for (misfit, mut files) in groups {
-            files.sort_by_key(|(part, _)| part.tier != Tier::Framework);
+            files.order_by(|(part, _)| part.tier != Tier::Framework);
             outcomes.push(self.finding(misfit, &files).into());
         }
         outcomes

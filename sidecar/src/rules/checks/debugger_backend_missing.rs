@@ -39,7 +39,7 @@ fn judge(snapshot: &Snapshot, setup: &Setup, driver: &Found) -> Outcome {
 }
 
 fn no_backend(why: &Failure, driver: &Found, host: Option<&Host>) -> Finding {
-    let finding = failure::explain(Finding::error("the CUDA driver will not find the debugger back end"), why)
+    let finding = failure::error("the CUDA driver will not find the debugger back end", why)
         .evidence(format!("predicted: {} opens it only under cuda-gdb, by its bare name", driver.path))
         .file(&driver.file.real_path);
     match why.cause.missed_copy() {
@@ -71,7 +71,7 @@ fn where_to_get_it(host: Option<&Host>) -> String {
 fn no_driver_for_helper(lookup: &Lookup, driver: &Found) -> Option<Finding> {
     let what = "the debugger back end's helper program will not get the CUDA driver";
     let finding = match lookup {
-        Err(why) => failure::explain(Finding::error(what), why),
+        Err(why) => failure::error(what, why),
         Ok(found) if found.file.is_stub() => {
             Finding::error(format!("{what}: it gets the stub {}, by {}", found.path, found.via))
                 .file(&found.file.real_path)

@@ -41,7 +41,7 @@ fn judge(debugger: &Debugger) -> Outcome {
             cannot_start(format!("the script {script} runs {target}, which is gone")).into()
         }
         Some(Fault::CannotRun { path, why }) => cannot_start(format!("{path} {why}")).into(),
-        Some(Fault::WillNotLoad(why)) => failure::explain(Finding::error(format!("{name} cannot start")), why).into(),
+        Some(Fault::WillNotLoad(why)) => failure::error(&format!("{name} cannot start"), why).into(),
         Some(Fault::PlainGdb) => plain_gdb(debugger).into(),
     }
 }
@@ -49,7 +49,7 @@ fn judge(debugger: &Debugger) -> Outcome {
 fn plain_gdb(Debugger { vendor, path, .. }: &Debugger) -> Finding {
     let name = vendor.debugger();
     Finding::error(format!("{path} is not {name}: it has no support for {} GPUs", vendor.name()))
-        .evidence(vendor.pick("it does not load librocm-dbgapi", "it does not know the CUDA driver's symbols"))
+        .evidence(vendor.facts().what_plain_gdb_lacks)
         .evidence("it can debug the host's code, and never stops in a kernel")
         .fix(format!("install the vendor's {name}, and use that"))
 }
@@ -66,8 +66,8 @@ fn settings(snapshot: &Snapshot) -> Vec<Outcome> {
 fn missing_injection(setup: &Setup) -> Option<Finding> {
     let variable = DEBUGGER_HOOK.variable;
     let why = setup.injections.iter().find(|it| it.variable == variable)?.lookup.as_ref()?.as_ref().err()?;
-    let finding = Finding::error(format!("cuda-gdb would fail on the library that {variable} names"));
-    Some(failure::explain(finding, why).fix(Change::unset(variable)).variable(variable))
+    let finding = failure::error(&format!("cuda-gdb would fail on the library that {variable} names"), why);
+    Some(finding.fix(Change::unset(variable)).variable(variable))
 }
 
 fn missing_legacy_backend(snapshot: &Snapshot, setup: &Setup) -> Option<Finding> {

@@ -40,7 +40,7 @@ fn rocm(snapshot: &Snapshot) -> Vec<Outcome> {
 fn dbgapi_against_rocgdb(debugger: &Debugger) -> Option<Finding> {
     let what = "rocgdb gets another librocm-dbgapi than it was built for";
     if let Some(why) = debugger.dbgapi_failure() {
-        return Some(failure::explain(Finding::error(what), why));
+        return Some(failure::error(what, why));
     }
     let got = debugger.dbgapi.as_ref()?;
     let got_version = got.version()?;

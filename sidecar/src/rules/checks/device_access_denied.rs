@@ -33,7 +33,7 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 }
 
 fn judge(host: &Host, vendor: Vendor) -> Outcome {
-    let control = vendor.pick(&host.amd.kfd, &host.nvidia.control);
+    let control = host.control_node(vendor);
     if let Some(why) = control.why_unknown() {
         return Outcome::not_checked(why);
     }

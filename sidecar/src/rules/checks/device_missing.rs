@@ -24,7 +24,7 @@ fn as_met(snapshot: &Snapshot) -> Vec<Outcome> {
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     let wants_debugger = snapshot.wants_debugger();
     each_setup(snapshot, &Vendor::ALL, |host, setup| {
-        let control = setup.vendor.pick(&host.amd.kfd, &host.nvidia.control);
+        let control = host.control_node(setup.vendor);
         match (control.why_unknown(), setup.vendor) {
             _ if got_gpu(snapshot, setup) => Outcome::Pass,
             _ if is_wrong_build_for_wsl(snapshot, host, setup) => linux_build(setup).into(),

@@ -33,7 +33,7 @@ fn check(snapshot: &Snapshot) -> Vec<Outcome> {
 
 fn not_found(snapshot: &Snapshot, probe: &Probe, search: &KernelSearch) -> Finding {
     let KernelSearch { name, nearest, .. } = search;
-    let (outcome, verb) = probe.vendor.pick(("resolves", "loaded"), ("is hit", "launched"));
+    let (outcome, verb) = (probe.vendor.facts().breakpoint_outcome, probe.vendor.facts().kernel_known_once);
     let summary = |why: &str| Finding::error(format!("no breakpoint on {name} {outcome} in a kernel: {why}"));
     let is_line = name.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
     let worker = snapshot.holders(probe.vendor).find(|(_, it)| it.role == Role::Child && !it.launches_no_kernel());

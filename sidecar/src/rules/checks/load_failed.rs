@@ -88,8 +88,8 @@ fn of_the_driver(snapshot: &Snapshot) -> Vec<Outcome> {
         match &setup.helper_driver {
             Some(Ok(_)) => outcomes.push(Outcome::Pass),
             Some(Err(why)) if has_gpu || !why.cause.is_not_found() => {
-                let finding = Finding::error("programs cannot load the CUDA driver").vendor(Vendor::Nvidia);
-                outcomes.push(failure::explain(finding, why).into());
+                let finding = failure::error("programs cannot load the CUDA driver", why);
+                outcomes.push(finding.vendor(Vendor::Nvidia).into());
             }
             Some(Err(_)) | None => {}
         }

@@ -45,7 +45,6 @@ mod unversioned_name;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::finding::{Layer, Outcome};
 use crate::catalogue::profilers::Profiler;
@@ -53,16 +52,25 @@ use crate::snapshot::Snapshot;
 
 /// Makes each line a variant of [`Code`], and links it to its module's `RULE`.
 macro_rules! codes {
-    ($($code:ident in $module:ident for $audience:ident,)*) => {
+    ($($code:ident $name:literal in $module:ident for $audience:ident,)*) => {
         /// What a finding is called. Its text, as in `load-failed`, is released interface.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumString, IntoStaticStr, VariantArray)]
-        #[strum(serialize_all = "kebab-case")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[expect(clippy::enum_variant_names, reason = "`code-too-new` is about device code")]
         pub enum Code {
             $($code,)*
         }
 
         impl Code {
+            pub fn all() -> impl Iterator<Item = Self> {
+                [$(Self::$code,)*].into_iter()
+            }
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$code => $name,)*
+                }
+            }
+
             pub fn rule(self) -> &'static Rule {
                 match self {
                     $(Self::$code => &$module::RULE,)*
@@ -80,47 +88,47 @@ macro_rules! codes {
 
 // Among findings of one severity, those of an earlier code lead.
 codes! {
-    RuntimeNameMismatch in runtime_name_mismatch for Debuggers,
-    StubLoaded in stub_loaded for Everyone,
-    RuntimeLoadedTwice in runtime_loaded_twice for Everyone,
-    RuntimeReloaded in runtime_reloaded for Debuggers,
-    DriverShadowed in driver_shadowed for Debuggers,
-    PackageConflict in package_conflict for Everyone,
-    CpuBuild in cpu_build for Everyone,
-    LoadFailed in load_failed for Everyone,
-    MixedInstalls in mixed_installs for Everyone,
-    RuntimeInChild in runtime_in_child for Debuggers,
-    UnversionedName in unversioned_name for Everyone,
-    DebuggerBroken in debugger_broken for Debuggers,
-    DebuggerVersionMismatch in debugger_version_mismatch for Debuggers,
-    DebuggerBackendMissing in debugger_backend_missing for Debuggers,
-    DriverMismatch in driver_mismatch for Everyone,
-    PtraceDenied in ptrace_denied for Debuggers,
-    TmpdirUnusable in tmpdir_unusable for Debuggers,
-    DeviceMissing in device_missing for Everyone,
-    DeviceAccessDenied in device_access_denied for Everyone,
-    DeviceHidden in device_hidden for Everyone,
-    GpuUnsupported in gpu_unsupported for Everyone,
-    KernelDebugUnsupported in kernel_debug_unsupported for GpuDebugging,
-    GpuNotDebuggable in gpu_not_debuggable for GpuDebugging,
-    DeviceBusy in device_busy for Everyone,
-    RuntimeStartFailed in runtime_start_failed for Everyone,
-    AskedTooEarly in asked_too_early for Everyone,
-    InjectionNotLoaded in injection_not_loaded for Everyone,
-    InjectionSettingInvalid in injection_setting_invalid for Everyone,
-    ProfilerConflict in profiler_conflict for Everyone,
-    ProfilerDenied in profiler_denied for Everyone,
-    ProfilerMissedProcess in profiler_missed_process for Everyone,
-    DriverBundled in driver_bundled for Everyone,
-    BrokenLink in broken_link for Everyone,
-    SplitCopies in split_copies for Everyone,
-    DlopenUndeclared in dlopen_undeclared for Everyone,
-    CodeTooNew in code_too_new for Everyone,
-    CodeWrongArch in code_wrong_arch for Everyone,
-    KernelNotFound in kernel_not_found for Debuggers,
-    GpuCallFailed in gpu_call_failed for Everyone,
-    NoDebugInfo in no_debug_info for Debuggers,
-    SourceMissing in source_missing for Debuggers,
+    RuntimeNameMismatch "runtime-name-mismatch" in runtime_name_mismatch for Debuggers,
+    StubLoaded "stub-loaded" in stub_loaded for Everyone,
+    RuntimeLoadedTwice "runtime-loaded-twice" in runtime_loaded_twice for Everyone,
+    RuntimeReloaded "runtime-reloaded" in runtime_reloaded for Debuggers,
+    DriverShadowed "driver-shadowed" in driver_shadowed for Debuggers,
+    PackageConflict "package-conflict" in package_conflict for Everyone,
+    CpuBuild "cpu-build" in cpu_build for Everyone,
+    LoadFailed "load-failed" in load_failed for Everyone,
+    MixedInstalls "mixed-installs" in mixed_installs for Everyone,
+    RuntimeInChild "runtime-in-child" in runtime_in_child for Debuggers,
+    UnversionedName "unversioned-name" in unversioned_name for Everyone,
+    DebuggerBroken "debugger-broken" in debugger_broken for Debuggers,
+    DebuggerVersionMismatch "debugger-version-mismatch" in debugger_version_mismatch for Debuggers,
+    DebuggerBackendMissing "debugger-backend-missing" in debugger_backend_missing for Debuggers,
+    DriverMismatch "driver-mismatch" in driver_mismatch for Everyone,
+    PtraceDenied "ptrace-denied" in ptrace_denied for Debuggers,
+    TmpdirUnusable "tmpdir-unusable" in tmpdir_unusable for Debuggers,
+    DeviceMissing "device-missing" in device_missing for Everyone,
+    DeviceAccessDenied "device-access-denied" in device_access_denied for Everyone,
+    DeviceHidden "device-hidden" in device_hidden for Everyone,
+    GpuUnsupported "gpu-unsupported" in gpu_unsupported for Everyone,
+    KernelDebugUnsupported "kernel-debug-unsupported" in kernel_debug_unsupported for GpuDebugging,
+    GpuNotDebuggable "gpu-not-debuggable" in gpu_not_debuggable for GpuDebugging,
+    DeviceBusy "device-busy" in device_busy for Everyone,
+    RuntimeStartFailed "runtime-start-failed" in runtime_start_failed for Everyone,
+    AskedTooEarly "asked-too-early" in asked_too_early for Everyone,
+    InjectionNotLoaded "injection-not-loaded" in injection_not_loaded for Everyone,
+    InjectionSettingInvalid "injection-setting-invalid" in injection_setting_invalid for Everyone,
+    ProfilerConflict "profiler-conflict" in profiler_conflict for Everyone,
+    ProfilerDenied "profiler-denied" in profiler_denied for Everyone,
+    ProfilerMissedProcess "profiler-missed-process" in profiler_missed_process for Everyone,
+    DriverBundled "driver-bundled" in driver_bundled for Everyone,
+    BrokenLink "broken-link" in broken_link for Everyone,
+    SplitCopies "split-copies" in split_copies for Everyone,
+    DlopenUndeclared "dlopen-undeclared" in dlopen_undeclared for Everyone,
+    CodeTooNew "code-too-new" in code_too_new for Everyone,
+    CodeWrongArch "code-wrong-arch" in code_wrong_arch for Everyone,
+    KernelNotFound "kernel-not-found" in kernel_not_found for Debuggers,
+    GpuCallFailed "gpu-call-failed" in gpu_call_failed for Everyone,
+    NoDebugInfo "no-debug-info" in no_debug_info for Debuggers,
+    SourceMissing "source-missing" in source_missing for Debuggers,
 }
 
 /// Whom a fault hurts. Someone who profiles gets no advice about debuggers.
@@ -156,14 +164,6 @@ pub struct Rule {
 }
 
 impl Code {
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::VARIANTS.iter().copied()
-    }
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-
     pub fn headline(self) -> &'static str {
         self.rule().page.lines().next().unwrap_or_default()
     }

@@ -8,14 +8,10 @@ use crate::text::base_name;
 pub const RULE: Rule =
     Rule { layer: Layer::Code, page: include_str!("no_debug_info.md"), checks: &[check, probed_kernel], causes: &[] };
 
-const FOR_AMD: &str = "compile the kernels with -g (and -O0, to see their variables)";
-const FOR_NVIDIA: &str =
-    "compile the kernels with -G, or with -lineinfo to keep them optimised; -g covers only host code";
-
 /// Julia compiles its kernels as it runs.
 pub fn advice(snapshot: &Snapshot, vendor: Vendor) -> &'static str {
     let is_julia = snapshot.programs().any(|process| base_name(&process.exe) == "julia");
-    if is_julia { "start Julia with -g2" } else { vendor.pick(FOR_AMD, FOR_NVIDIA) }
+    if is_julia { "start Julia with -g2" } else { vendor.facts().debug_info_advice }
 }
 
 /// Code that is compiled at run time is in no file, so only the debugger can tell. cuda-gdb does in a message.
@@ -52,7 +48,7 @@ fn judge(carrier: &Carrier, severity: Severity) -> Option<Outcome> {
         format!("the kernels in {name} have no debug information, so {debugger} lists no source"),
     )
     .evidence(format!("{} has code for {}, and no line table", carrier.path, targets(&carrier.images)))
-    .fix(vendor.pick(FOR_AMD, FOR_NVIDIA));
+    .fix(vendor.facts().debug_info_advice);
     Some(unread(carrier).unwrap_or(finding.into()))
 }
 

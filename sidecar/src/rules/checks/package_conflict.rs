@@ -5,6 +5,7 @@ use crate::rules::common::process::may_have_got_gpu;
 use crate::rules::{Finding, Layer, Outcome, Rule, Severity};
 use crate::snapshot::Snapshot;
 use crate::snapshot::software::{Wheel, WheelFile};
+use crate::sorting::Sort;
 use crate::text::{base_name, shell_word};
 
 pub const RULE: Rule =
@@ -13,7 +14,7 @@ pub const RULE: Rule =
 fn check(snapshot: &Snapshot) -> Vec<Outcome> {
     let mut files: Vec<_> = snapshot.software.wheel_files.iter().map(|it| (lacked_symbol(snapshot, it), it)).collect();
     // The files of one pair of wheels are one fault, and one that broke a load tells it best.
-    files.sort_by_key(|(lacked, _)| lacked.is_none());
+    files.order_by(|(lacked, _)| lacked.is_none());
     let mut seen = HashSet::new();
     files.retain(|(_, file)| seen.insert(Vec::from_iter(file.owners.iter().map(Wheel::to_string))));
     files.into_iter().map(|(lacked, file)| judge(snapshot, file, lacked).into()).collect()

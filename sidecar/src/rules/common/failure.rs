@@ -6,10 +6,19 @@ use crate::text::{base_name, dir_name, join, shell_word};
 
 const MOST_PLACES: usize = 12;
 
-/// Completes a finding whose summary says what does not load.
+/// `what` says what does not load.
+#[track_caller]
+pub fn error(what: &str, failure: &Failure) -> Finding {
+    explain(Finding::error(summary(what, failure)), failure)
+}
+
+pub fn summary(what: &str, failure: &Failure) -> String {
+    format!("{what}: {}", reason(failure))
+}
+
+/// Adds the evidence, the fixes and the files.
 pub fn explain(finding: Finding, failure: &Failure) -> Finding {
-    let summary = format!("{}: {}", finding.summary, reason(failure));
-    let mut finding = Finding { summary, ..finding }.any_evidence(evidence(failure));
+    let mut finding = finding.any_evidence(evidence(failure));
     if failure.cause.is_not_found() && !failure.searched.is_empty() {
         let places: Vec<_> = failure.searched.iter().take(MOST_PLACES).map(Via::to_string).collect();
         let more = if failure.searched.len() > MOST_PLACES { ", and more" } else { "" };

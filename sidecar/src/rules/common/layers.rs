@@ -10,6 +10,7 @@ use crate::catalogue::targets::{self, Release};
 use crate::catalogue::{Family, Vendor, amd, numbers, nvidia};
 use crate::snapshot::device_code::Carrier;
 use crate::snapshot::{Dbgapi, File, Setup, Snapshot};
+use crate::sorting::Sort;
 use crate::text::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -88,7 +89,7 @@ impl<'a> Stack<'a> {
         stack.add_compilers();
         stack.add_device_code();
         stack.add_debugger();
-        stack.parts.sort_by_key(|part| part.tier);
+        stack.parts.order_by(|part| part.tier);
         stack
     }
 

@@ -82,7 +82,7 @@ impl FromStr for Ignore {
 impl Code {
     /// The code that a user typed, or a sentence on why there is none.
     pub fn named(name: &str) -> Result<Self, String> {
-        name.parse().map_err(|_| match closest(name, Self::all().map(Self::name)) {
+        Self::all().find(|code| code.name() == name).ok_or_else(|| match closest(name, Self::all().map(Self::name)) {
             Some(meant) => format!("there is no finding {name}; did you mean {meant}?"),
             None => format!("there is no finding {name}; `gpuwhy explain` lists them"),
         })

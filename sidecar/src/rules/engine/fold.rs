@@ -18,7 +18,7 @@ pub fn under_causes(findings: Vec<Judged>) -> Vec<Judged> {
         let cause = candidates.filter(|at| slots[**at].as_ref().is_some_and(|cause| explains(cause, &finding))).min();
         match cause.and_then(|at| slots[*at].as_mut()) {
             Some(cause) => {
-                tracing::debug!("{} folds under {}", finding.code, cause.code);
+                log::debug!("{} folds under {}", finding.code, cause.code);
                 let further = std::mem::take(&mut finding.consequences);
                 cause.consequences.splice(..0, [finding].into_iter().chain(further));
             }

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 
 use crate::rules::Judged;
 use crate::snapshot::Snapshot;
+use crate::sorting::Sort;
 
 pub fn merged(snapshot: &Snapshot, mut findings: Vec<Judged>) -> Vec<Judged> {
-    findings.sort_by_key(|judged| Reverse(judged.finding.severity));
+    findings.order_by(|judged| Reverse(judged.finding.severity));
     let mut merged: Vec<Judged> = Vec::new();
     let mut positions = HashMap::new();
     for judged in findings {

@@ -17,6 +17,7 @@ use super::judgement::{Judged, Judgement};
 use super::logs;
 use crate::parallel;
 use crate::snapshot::Snapshot;
+use crate::sorting::Sort;
 
 pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     let mut judgement = Judgement::default();
@@ -30,7 +31,7 @@ pub fn judge(snapshot: &Snapshot, filter: &Filter) -> Judgement {
     // Before folding, so that a finding of another code does not vanish with its cause.
     filter.apply(snapshot, &mut judgement);
     alike::group(snapshot, &mut judgement);
-    judgement.findings.sort_by_key(|judged| Reverse(judged.finding.severity));
+    judgement.findings.order_by(|judged| Reverse(judged.finding.severity));
     judgement.findings = fold::under_causes(judgement.findings);
     judgement
 }
@@ -44,7 +45,7 @@ fn run_checks(code: Code, snapshot: &Snapshot) -> Judgement {
         match outcome {
             Outcome::Pass => has_passed = true,
             Outcome::Fault(finding) => {
-                tracing::debug!("{code}: from {}: {finding:?}", finding.made_at);
+                log::debug!("{code}: from {}: {finding:?}", finding.made_at);
                 findings.push(Judged::new(code, *finding));
             }
             Outcome::NotChecked(why) => {
@@ -54,7 +55,7 @@ fn run_checks(code: Code, snapshot: &Snapshot) -> Judgement {
             }
         }
     }
-    tracing::debug!("{code}: passed somewhere: {has_passed}; findings: {}; not checked: {reasons:?}", findings.len());
+    log::debug!("{code}: passed somewhere: {has_passed}; findings: {}; not checked: {reasons:?}", findings.len());
     if has_passed && findings.is_empty() && reasons.is_empty() {
         judgement.passed.push(code);
     }

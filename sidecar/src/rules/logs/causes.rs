@@ -1,7 +1,7 @@
 //! What a message that names no cause usually comes from, and what the rest of the paste makes of that.
 
 use super::Said;
-use super::symptom::{Seen, with_usual_causes};
+use super::symptom::Seen;
 use crate::catalogue::masks::{self, MaskParser};
 use crate::catalogue::messages::line::Line;
 use crate::catalogue::messages::{
@@ -11,6 +11,7 @@ use crate::catalogue::{Vendor, numbers, targets};
 use crate::rules::Code::{self, *};
 use crate::rules::{Change, Finding, Severity};
 use crate::snapshot::{Env, Sighting, Transcript};
+use crate::sorting::Sort;
 
 /// Faults after which a program finds no GPU. The driver starts the debugger's back end from inside `cuInit`.
 #[rustfmt::skip]
@@ -97,12 +98,12 @@ pub fn of_no_gpu(seen: &Seen, mut finding: Finding) -> Option<Finding> {
             causes.push((!leads, cause));
         }
     }
-    causes.sort_by_key(|(follows, _)| *follows);
+    causes.order_by(|(follows, _)| *follows);
     if is_wsl && vendor != Some(Vendor::Amd) {
         finding =
             finding.fix(seen.advice("on WSL, put /usr/lib/wsl/lib first on LD_LIBRARY_PATH; `gpuwhy run` checks it"));
     }
-    Some(with_usual_causes(finding, causes.into_iter().map(|(_, cause)| cause)))
+    Some(finding.usually(causes.into_iter().map(|(_, cause)| cause)))
 }
 
 /// An override is advised only where the GPU is known to run the other target's code.

@@ -144,9 +144,8 @@ fn add(snapshot: &Snapshot, judgement: &mut Judgement, from_trace: usize, said: 
     // few lines of evidence, and the user looks for the message that they saw.
     let Some(line) = said.judged.finding.evidence.into_iter().next() else { return };
     if !cause.evidence.contains(&line) {
-        let is_guess = |it: &String| it.starts_with("usual cause");
-        let after_quotes = cause.evidence.iter().position(is_guess).unwrap_or(cause.evidence.len());
-        cause.evidence.insert(if position < from_trace && said.source != Source::Log { 0 } else { after_quotes }, line);
+        let comes_first = position < from_trace && said.source != Source::Log;
+        cause.evidence.insert(if comes_first { 0 } else { cause.evidence.len() }, line);
     }
 }
 
@@ -173,7 +172,7 @@ fn is_same_fault(snapshot: &Snapshot, judged: &Judged, said: &Said) -> bool {
     let Some(library) = said.library() else {
         let is_unrelated =
             judged.code == Code::LoadFailed && (known.vendor.is_none() || known.severity == Severity::Note);
-        return !is_unrelated && (judged.code != Code::AskedTooEarly || known.summary == said.judged.finding.summary);
+        return !is_unrelated && (judged.code != Code::AskedTooEarly || judged.message == said.judged.message);
     };
     let process = known.process.and_then(|id| snapshot.process(id));
     let requested = known.loads().filter_map(|(id, _)| Some(process?.load(id)?.requested.as_str()));

@@ -1,7 +1,7 @@
 //! What a status in a log means, given the call that returned it.
 
 use super::causes::{self, ANY_CAUSE, START_CAUSES};
-use super::symptom::{Seen, with_usual_causes};
+use super::symptom::Seen;
 use crate::catalogue::messages::line::Tone;
 use crate::catalogue::messages::parts::START_CALLS;
 use crate::catalogue::messages::runtime_logs::loses_work;
@@ -128,7 +128,7 @@ pub fn finding(seen: &Seen, mut finding: Finding) -> Option<(Code, Finding)> {
         finding.severity = finding.severity.min(most);
     }
     let finding = match USUALLY.iter().find(|row| (row.0, row.1) == (code, name)) {
-        Some((.., causes)) => with_usual_causes(finding, causes.iter().copied()),
+        Some((.., causes)) => finding.usually(causes.iter().copied()),
         None if code == RuntimeStartFailed && status.is_none_or(is_no_gpu) => causes::of_no_gpu(seen, finding)?,
         None => finding,
     };

@@ -11,6 +11,7 @@ use crate::catalogue::stages::Stage;
 use crate::catalogue::statuses::general_fix;
 use crate::formats::debugger_log::Patterns;
 use crate::rules::Code;
+use crate::rules::Judged;
 use crate::rules::finding::{Finding, Severity, Subject};
 use crate::snapshot::{Sighting, Snapshot, Source, Transcript};
 
@@ -147,7 +148,7 @@ impl Symptom {
         finding.subjects.extend(sighting.library.clone().map(Subject::Name));
         let advice = Some(seen.advice(self.fix)).filter(|advice| !advice.is_empty());
         let advice = advice.unwrap_or_else(|| finding.vendor.map_or(ASK_DOCTOR, general_fix).to_owned());
-        finding = with_usual_causes(finding.fix(advice), self.usual_causes.iter().copied());
+        finding = finding.fix(advice).usually(self.usual_causes.iter().copied());
         if let Some(check) = self.check {
             finding = check(seen, finding)?;
         }
@@ -161,9 +162,11 @@ impl Symptom {
         }
         let is_status = [STATUS.id, LOGGED_STATUS.id].contains(&self.message.id);
         Some(Said {
+            judged: Judged { message: Some(self.message.id), ..Judged::new(code, finding) },
             is_survivable: self.is_survivable || is_status && statuses::is_survivable(sighting),
             may_be_error: self.severity == Severity::Error || self.is_survivable,
-            ..Said::new(code, finding)
+            only_joins: false,
+            source: Source::Log,
         })
     }
 
@@ -193,13 +196,6 @@ impl Seen<'_> {
         let is_of_use = |clause: &&str| self.session.source == Source::Log || !clause.contains("`gpuwhy run");
         clauses.split("; ").filter(is_of_use).collect::<Vec<_>>().join("; ")
     }
-}
-
-pub fn with_usual_causes(mut finding: Finding, causes: impl Iterator<Item = &'static str>) -> Finding {
-    for (index, cause) in causes.enumerate() {
-        finding.evidence.push(format!("usual cause {}: {cause}", index + 1));
-    }
-    finding
 }
 
 fn named(id: &str) -> Option<&'static Message> {

@@ -55,7 +55,7 @@ fn samples() -> Vec<Sample> {
 
 fn fits(expected: &str, Judged { code, finding, .. }: &Judged) -> bool {
     let (head, texts) = expected.split_once(": ").unwrap();
-    let all = format!("{} {} {}", finding.summary, finding.evidence.join(" "), finding.fix);
+    let all = format!("{} {} {}", finding.summary, finding.proof().join(" "), finding.fix);
     let holds = |text: &str| match text.strip_prefix("line ") {
         Some(number) => {
             all.contains(text) || all.contains(&format!(", {number}:")) || all.contains(&format!("s {number},"))
@@ -77,7 +77,7 @@ fn each_sample_gets_its_answer() {
         };
         if !is_right {
             let outline = |it: &Judged| {
-                format!("{} {}: {} {:?}", it.finding.severity.name(), it.code, it.finding.summary, it.finding.evidence)
+                format!("{} {}: {} {:?}", it.finding.severity.name(), it.code, it.finding.summary, it.finding.proof())
             };
             let found: Vec<_> = findings.iter().map(outline).collect();
             wrong.push(format!("{log}wanted {expected:?}, got {found:?}"));

@@ -27,6 +27,7 @@ use crate::fs::disk;
 use crate::gather::trace;
 use crate::gather::trace::logs::{read_each, read_file};
 use crate::launch::directories;
+use crate::sorting::Sort;
 use crate::text;
 
 /// In all logs together. It bounds the memory for a server that starts a process for each request.
@@ -49,7 +50,7 @@ impl Logs {
             fs::set_permissions(&for_other_users, Permissions::from_mode(0o1733))?;
             fs::set_permissions(scratch.path(), Permissions::from_mode(0o711))?;
         }
-        let mapping = Mapping::create(&dir).inspect_err(|error| tracing::debug!("no shared mapping: {error}"));
+        let mapping = Mapping::create(&dir).inspect_err(|error| log::debug!("no shared mapping: {error}"));
         Ok(Self { scratch, for_other_users, mapping: mapping.ok().map(Mutex::new) })
     }
 
@@ -118,7 +119,7 @@ impl Logs {
             );
             lost.extend(unread);
         }
-        logs.sort_by_key(|log| log.start.time);
+        logs.order_by(|log| log.start.time);
         lost.extend(self.mapping().and_then(|mut mapping| why_incomplete(&mut mapping)));
         (logs, lost)
     }

@@ -5,6 +5,7 @@ use crate::catalogue::masks::{self, MaskParser, Step, overrides};
 use crate::catalogue::{Family, Vendor, amd, nvidia, targets};
 use crate::snapshot::start::Answer;
 use crate::snapshot::{File, Setup, Snapshot};
+use crate::sorting::Sort;
 use crate::text::dir_name;
 
 #[derive(Clone, Debug, Default)]
@@ -61,7 +62,7 @@ impl Snapshot {
         for (index, place) in left.into_iter().enumerate() {
             devices[place].index = Some(index);
         }
-        devices.sort_by_key(|device| device.index.unwrap_or(usize::MAX));
+        devices.order_by(|device| device.index.unwrap_or(usize::MAX));
         devices
     }
 

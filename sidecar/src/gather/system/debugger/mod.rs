@@ -18,6 +18,7 @@ use crate::formats::source::until_zero;
 use crate::fs::root::Root;
 use crate::loader::{Files, Hit, Library, PROGRAM, Request};
 use crate::snapshot::{Dbgapi, Debugger, Env, Failure, Fault, Found, Via};
+use crate::sorting::Sort;
 use crate::text::{base_name, dir_name, join};
 
 /// The place and the variables that a debugger is judged with.
@@ -70,7 +71,7 @@ impl Finder<'_> {
         let mut prefixes = Vec::new();
         for pattern in vendor.prefixes() {
             let mut releases = self.root.glob(pattern);
-            releases.sort_by_key(|prefix| Reverse(prefix.rsplit_once('-').map(|(_, release)| numbers(release))));
+            releases.order_by(|prefix| Reverse(prefix.rsplit_once('-').map(|(_, release)| numbers(release))));
             prefixes.extend(releases);
         }
         prefixes.push("/usr".to_owned());

@@ -100,7 +100,7 @@ fn unloadable(hook: &Hook, name: &str, why: &Failure) -> Finding {
         };
         return Finding::error(format!("{what}: the list \"{name}\" is opened as one file name")).fix(fix);
     }
-    let finding = failure::explain(Finding::error(what), why);
+    let finding = failure::error(&what, why);
     if !why.chain.is_empty() || !why.cause.is_not_found() {
         return finding;
     }

@@ -20,8 +20,8 @@ pub fn in_the_loader(process: &Process) -> Vec<Finding> {
         if !is_predicted && !died_mapping {
             continue;
         }
-        let finding = Finding::error(format!("{} died in the loader", process.name())).load(id, "");
-        let mut finding = Finding { vendor: why.vendor(), ..failure::explain(finding, why) };
+        let finding = failure::error(&format!("{} died in the loader", process.name()), why).load(id, "");
+        let mut finding = Finding { vendor: why.vendor(), ..finding };
         if is_predicted {
             finding = finding.evidence("predicted from the files: the shim had not started");
         }
@@ -39,9 +39,10 @@ pub fn at_a_missing_function(process: &Process, has_loaders_status: bool) -> Opt
     let unbound = process.unbound.as_ref()?;
     let name = process.name();
     let finding = if has_loaders_status {
-        Finding::error(format!("{name} died at its first call of a missing function"))
+        Finding::error(failure::summary(&format!("{name} died at its first call of a missing function"), unbound))
     } else {
-        Finding::warning(format!("{name} ended abruptly, and would die if it called a missing function"))
+        let what = format!("{name} ended abruptly, and would die if it called a missing function");
+        Finding::warning(failure::summary(&what, unbound))
     };
     Some(failure::explain(finding, unbound))
 }

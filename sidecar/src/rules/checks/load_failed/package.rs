@@ -235,7 +235,8 @@ fn not_opened(packages: &Packages, relations: &Relations, request: &Request) -> 
         cause if cause.is_not_installed() => return None,
         _ => Severity::Error,
     };
-    let finding = Finding::new(severity, format!("{} cannot load its library", base_name(&request.caller)));
+    let what = format!("{} cannot load its library", base_name(&request.caller));
+    let finding = Finding::new(severity, failure::summary(&what, why));
     Some(failure::explain(finding.requested(packages, request), why).into())
 }
 
@@ -257,7 +258,7 @@ fn unmet(packages: &Packages, relations: &Relations, need: &UnmetNeed) -> Outcom
         Cause::MissingVersion { version, .. } => version,
         _ => &failure.name,
     };
-    let finding = Finding::new(severity, "a dependency is not met")
+    let finding = Finding::new(severity, failure::summary("a dependency is not met", failure))
         .shipped(packages, needer)
         .named(missing)
         .any_evidence((user != needer).then(|| format!("{user} brings it in")));

@@ -17,6 +17,7 @@ use crate::rules::common::process::may_have_got_gpu;
 use crate::rules::{Finding, Severity};
 use crate::snapshot::start::GpuUse;
 use crate::snapshot::{Cause, Failure, Load, LoadId, Process, Snapshot, Source, Transcript};
+use crate::sorting::Sort;
 
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
@@ -88,7 +89,7 @@ impl<'a> Run<'a> {
                 faults.push(words::Fault { severity, attempt: *telling, spellings: attempts.len() });
             }
         }
-        faults.sort_by_key(|fault| (Reverse(fault.severity), fault.attempt.id));
+        faults.order_by(|fault| (Reverse(fault.severity), fault.attempt.id));
         words::findings(self.snapshot, process, faults)
     }
 

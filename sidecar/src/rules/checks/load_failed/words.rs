@@ -59,12 +59,12 @@ fn describe(snapshot: &Snapshot, fault: &Fault, others: &[Attempt]) -> Finding {
         Some(library) if library.stem == fault.attempt.wanted() => library.title,
         _ => base_name(load.name()),
     };
-    let summary = match others.len() {
+    let what = match others.len() {
         0 => format!("{title} did not load"),
         1 => format!("{title} and one more GPU library did not load"),
         more => format!("{title} and {more} more GPU libraries did not load"),
     };
-    let mut finding = Finding::new(fault.severity, summary).load(id, "").vendor(vendor);
+    let mut finding = Finding::new(fault.severity, failure::summary(&what, failure)).load(id, "").vendor(vendor);
     finding = finding.about(Subject::Name(failure.name.clone()));
     if !others.is_empty() {
         let names: Vec<_> = others.iter().map(|other| other.failure.name.as_str()).collect();
