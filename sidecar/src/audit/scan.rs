@@ -110,11 +110,12 @@ impl Scan {
     }
 
     fn of_elf(path: &str, node: &Node, source: &dyn Source) -> Self {
-        let library = identify::library(path, node, source);
+        let parsed = Elf::parse(source);
+        let library = identify::of_parsed(path, node, &parsed);
         let kind =
             if device_code::is_for_gpu(library.linkage.arch.machine) { CodeKind::Device } else { CodeKind::Host };
         let mut scan = Self::new(kind, library);
-        let Ok(elf) = Elf::parse(source) else { return scan };
+        let Ok(elf) = parsed else { return scan };
         let sections = elf.sections().unwrap_or_else(|| {
             scan.gaps.push("has a damaged table of sections");
             Vec::new()

@@ -136,10 +136,12 @@ pub fn scan_with_offsets<T>(
     mut visit: impl FnMut(u64, &[u8], &[u8]) -> Option<T>,
 ) -> Option<T> {
     let finder = memmem::Finder::new(needle);
+    let mut bytes = Vec::new();
     for start in (range.start..range.end.min(source.size())).step_by(SCAN_CHUNK as usize) {
         let lead = start.min(SCAN_CONTEXT);
         let own = lead..lead + SCAN_CHUNK.min(range.end - start);
-        let bytes = source.read_up_to(start - lead, own.end + SCAN_CONTEXT).ok()?;
+        bytes.resize((own.end + SCAN_CONTEXT).min(source.size() - (start - lead)) as usize, 0);
+        source.read_into(start - lead, &mut bytes).ok()?;
         for at in finder.find_iter(&bytes).filter(|at| own.contains(&(*at as u64))) {
             if let Some(answer) = visit(start - lead + at as u64, &bytes[..at], &bytes[at..]) {
                 return Some(answer);

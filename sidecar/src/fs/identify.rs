@@ -4,22 +4,26 @@ use super::Node;
 use crate::catalogue::families::version_suffix;
 use crate::catalogue::libraries::{Exports, LIBRARIES, classify};
 use crate::catalogue::{Family, amd, major_minor, numbers, nvidia};
-use crate::formats::elf::{Arch, Elf, Kind, Linkage};
+use crate::formats::elf::{Arch, Defect, Elf, Kind, Linkage};
 use crate::formats::source::{Source, until_zero};
 use crate::loader::Library;
 use crate::snapshot::{File, Gpu, Nature};
 
 pub fn library(real_path: &str, node: &Node, contents: &dyn Source) -> Library {
+    of_parsed(real_path, node, &Elf::parse(contents))
+}
+
+pub fn of_parsed(real_path: &str, node: &Node, parsed: &Result<Elf, Defect>) -> Library {
     let mut file = File { real_path: real_path.to_owned(), device: node.device, inode: node.inode, ..File::default() };
-    match Elf::parse(contents) {
+    match parsed {
         Ok(elf) => {
             let linkage = elf.linkage();
             file.build_id = linkage.build_id.clone();
             file.soname = linkage.soname.clone();
-            file.gpu = gpu(&elf, &linkage, real_path).map(Box::new);
+            file.gpu = gpu(elf, &linkage, real_path).map(Box::new);
             Library { file, linkage, defect: None }
         }
-        Err(defect) => Library { file, linkage: Linkage::default(), defect: Some(defect) },
+        Err(defect) => Library { file, linkage: Linkage::default(), defect: Some(*defect) },
     }
 }
 

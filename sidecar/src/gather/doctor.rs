@@ -11,7 +11,10 @@ use crate::text::dir_name;
 impl Machine {
     pub fn doctor(&self) -> Snapshot {
         let root = self.root();
-        let host = host::read(root, &self.env);
+        let installed_with = |more_dirs| installs::all(root, &self.env, &self.cwd, more_dirs);
+        let (host, software, mut installed) = self.while_debugger_is_examined(|| {
+            (host::read(root, &self.env), software::installed(&self.local, &self.env, &self.cwd), installed_with(&[]))
+        });
         let named = self.named_debugger(Vendor::ALL.into_iter().find(|vendor| host.has_hardware(*vendor)));
         let mut own = Vec::new();
         for vendor in Vendor::ALL {
@@ -20,7 +23,9 @@ impl Machine {
         }
         let dbgapi = own.iter().find_map(|debugger| debugger.dbgapi.as_ref());
         let dbgapi_dir = dbgapi.map(|dbgapi| dir_name(&dbgapi.found.file.real_path).to_owned());
-        let installed = installs::all(root, &self.env, &self.cwd, dbgapi_dir.as_slice());
+        if dbgapi_dir.is_some() {
+            installed = installed_with(dbgapi_dir.as_slice());
+        }
         // ROCm's runtime is usually off the search path. The one beside the debugger is the likeliest to be used.
         let runtimes = installed.iter().filter(|file| file.family() == Some(Family::Hsa));
         let hsa = runtimes.min_by_key(|file| Some(dir_name(&file.real_path)) != dbgapi_dir.as_deref());
@@ -28,12 +33,12 @@ impl Machine {
         let mut snapshot = Snapshot { command: Command::Doctor, origin: own_process::origin(), ..Snapshot::default() };
         for vendor in self.vendors_of_concern(&host, &installed, &own, named.as_ref()) {
             let found = own.iter().find(|debugger| debugger.vendor == vendor).cloned();
-            snapshot.debuggers.extend(found.or_else(|| self.find_debugger(vendor)));
+            snapshot.debuggers.extend(found.or_else(|| self.debugger_outside_root(vendor)));
             snapshot.setups.push(setup::of_machine(root, vendor, &self.env, &self.cwd, vendor.pick(hsa, None)));
         }
         snapshot.host = Some(host);
         snapshot.installed = Some(installed);
-        snapshot.software = software::installed(&self.local, &self.env, &self.cwd);
+        snapshot.software = software;
         self.add_alternatives(&mut snapshot);
         host::platform::mark_linux_builds(&mut snapshot, root);
         device_code::add_installed(&mut snapshot, root, &self.local);

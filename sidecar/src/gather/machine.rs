@@ -18,6 +18,7 @@ use crate::formats::shim_log::{self, Event, Log};
 use crate::fs::memo::Memo;
 use crate::fs::root::Root;
 use crate::loader::Files;
+use crate::parallel;
 use crate::snapshot::{Debugger, Env, Fact, Snapshot};
 use crate::text::{dir_name, join};
 
@@ -92,7 +93,7 @@ impl Machine {
     pub fn traced_on(&self, its_machine: Option<&Self>, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
         let view = its_machine.unwrap_or(self);
         let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
-        trace::add_processes(&mut snapshot, logs, launch, &view.roots());
+        self.while_debugger_is_examined(|| trace::add_processes(&mut snapshot, logs, launch, &view.roots()));
         super::rights::mark(&mut snapshot.processes, logs);
         profilers::recognise(&mut snapshot, &view.local);
         let execs = logs.iter().flat_map(|log| &log.events).filter_map(|event| match event {
@@ -170,13 +171,27 @@ impl Machine {
     /// The debugger that `--debugger` names. `likely` is its vendor if its files do not say.
     pub fn named_debugger(&self, likely: Option<Vendor>) -> Option<Debugger> {
         let path = self.debugger.as_ref()?;
-        self.examined.get(&likely, || self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd))))
+        let examined =
+            |vendor| self.examined.get(&vendor, || self.finder(self.root_holding(path)?).examine(path, vendor));
+        examined(None).or_else(|| examined(likely.or(Some(Vendor::Amd))))
+    }
+
+    /// Examining a debugger takes as long as all else that a short run needs.
+    pub fn while_debugger_is_examined<R>(&self, work: impl FnOnce() -> R) -> R {
+        if self.debugger.is_none() {
+            return work();
+        }
+        parallel::meanwhile(&|| _ = self.named_debugger(None), work)
     }
 
     /// Under `--root`, that root's own comes first, and then one that the user's variables lead to.
     pub fn find_debugger(&self, vendor: Vendor) -> Option<Debugger> {
-        let by_variables = || self.finder(&self.local).find_by_variables(vendor);
-        self.found.get(&vendor, || self.finder(self.root()).find(vendor).or_else(by_variables))
+        self.found.get(&vendor, || self.finder(self.root()).find(vendor).or_else(|| self.debugger_outside_root(vendor)))
+    }
+
+    pub fn debugger_outside_root(&self, vendor: Vendor) -> Option<Debugger> {
+        self.other.as_ref()?;
+        self.finder(&self.local).find_by_variables(vendor)
     }
 
     /// The program of a command, and each of its words as a path: a script is only an argument.

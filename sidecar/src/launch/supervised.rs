@@ -21,6 +21,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A process that is stuck inside a GPU driver does not die even of `SIGKILL`.
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 const MILLISECONDS_BETWEEN_LOOKS: u8 = 10;
+/// A program that has closed its output is nearly always about to end.
+const PAUSE_AFTER_OUTPUT: Duration = Duration::from_micros(200);
 
 /// gpuwhy got this signal, and has ended all that it started.
 #[derive(Debug, thiserror::Error)]
@@ -103,22 +105,25 @@ impl Supervisor<'_> {
 
     /// Waits a moment for output, and says whether any came.
     fn listen(&mut self) -> bool {
-        let mut waiting: Vec<_> = self.output.iter().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
-        let is_ready = poll(&mut waiting, MILLISECONDS_BETWEEN_LOOKS).is_ok_and(|ready| ready > 0);
-        let mut buffer = [0; 1 << 16];
-        match self.output.as_mut().filter(|_| is_ready).map(|pipe| pipe.read(&mut buffer)) {
-            Some(Ok(length @ 1..)) => {
-                self.end_at = match (self.listener)(&buffer[..length]) {
-                    Next::Listen => self.end_at,
-                    Next::EndSoon => self.end_at.or(Some(Instant::now() + GRACE)),
-                    Next::EndNow => Some(Instant::now()),
-                };
-                return true;
-            }
-            Some(_) => self.output = None,
-            None => {}
+        let Some(pipe) = &mut self.output else {
+            std::thread::sleep(PAUSE_AFTER_OUTPUT);
+            return false;
+        };
+        let waiting = PollFd::new(pipe.as_fd(), PollFlags::POLLIN);
+        if !poll(&mut [waiting], MILLISECONDS_BETWEEN_LOOKS).is_ok_and(|ready| ready > 0) {
+            return false;
         }
-        false
+        let mut buffer = [0; 1 << 16];
+        let Ok(length @ 1..) = pipe.read(&mut buffer) else {
+            self.output = None;
+            return false;
+        };
+        self.end_at = match (self.listener)(&buffer[..length]) {
+            Next::Listen => self.end_at,
+            Next::EndSoon => self.end_at.or(Some(Instant::now() + GRACE)),
+            Next::EndNow => Some(Instant::now()),
+        };
+        true
     }
 
     fn clean_up(mut self, inherited: &[i32]) {

@@ -1,5 +1,8 @@
 //! What `probe` reads from the machine, before the debugger runs and after.
 
+use nix::errno::Errno;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+
 use std::cmp::Reverse;
 
 use crate::catalogue::libraries::classify;
@@ -49,6 +52,11 @@ pub fn add_machine(machine: &Machine, vendor: Vendor, snapshot: &mut Snapshot) -
 
 /// The pids of gpuwhy's own children, dead ones included.
 pub fn own_children() -> Vec<i32> {
+    // Reading all of /proc takes milliseconds, and there is seldom a child to find.
+    let without_reaping = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT | WaitPidFlag::__WALL;
+    if waitid(Id::All, without_reaping) == Err(Errno::ECHILD) {
+        return Vec::new();
+    }
     let root = Root::this_machine();
     let own = std::process::id().to_string();
     // The parent is the second field after the name, which may hold anything.

@@ -143,6 +143,30 @@ fn an_archive_cut_at_any_byte_is_refused_or_loses_nothing() {
 }
 
 #[test]
+fn a_zip_file_that_is_cut_after_one_inside_it_is_not_taken_for_that_one() {
+    let stored = ::zip::write::SimpleFileOptions::default().compression_method(::zip::CompressionMethod::Stored);
+    let mut writer = ::zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    writer.start_file("inner.zip", stored).unwrap();
+    writer.write_all(&zip(&[(PATH, DATA)])).unwrap();
+    let outer = writer.finish().unwrap().into_inner();
+    assert_eq!(members(&outer).unwrap()[0].path, "inner.zip");
+    assert!(matches!(members(&outer[..outer.len() - 30]), Err(Error::Truncated)));
+}
+
+#[test]
+fn a_zip_member_that_cannot_be_trusted_or_read_is_named() {
+    let sample = zip(&[(PATH, DATA)]);
+    let entry = memchr::memmem::rfind(&sample, b"PK\x01\x02").unwrap();
+    // The offsets of the flags, the method, the checksum and the size in the directory's entry.
+    for (field, words) in [(8, "is encrypted"), (10, "by method"), (16, "another checksum"), (24, "another size")] {
+        let mut changed = sample.clone();
+        changed[entry + field] ^= 1;
+        let error = members(&changed).unwrap_err().to_string();
+        assert!(error.contains(PATH) && error.contains(words), "{error}");
+    }
+}
+
+#[test]
 fn padding_changes_nothing_and_garbage_after_a_stream_is_damage() {
     for sample in samples() {
         assert_eq!(members(&padded(sample.clone(), 10240)).unwrap(), members(&sample).unwrap());

@@ -1,8 +1,10 @@
 //! Chooses the lines that are worth reading by their parts, which is a hundred times as slow as passing over one.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use memchr::{memchr, memrchr};
 
 use crate::catalogue::messages::parts::{GPU_MARKS, NEGATIONS, OTHER_MARKS, START_CALLS, TROUBLE_WORDS};
 use crate::sorting::Sort;
@@ -32,22 +34,44 @@ fn searchers(marks: &[&str]) -> Vec<AhoCorasick> {
     marks.chunks(16).filter_map(|group| builder.build(group).ok()).collect()
 }
 
-fn positions(searchers: &[AhoCorasick], text: &[u8]) -> Places {
+fn positions(searchers: &[AhoCorasick], text: &[u8], stretches: &[Range<usize>]) -> Places {
     let mut found = Vec::new();
     for searcher in searchers {
-        for mark in searcher.find_iter(text) {
-            found.push(mark.start());
+        for stretch in stretches {
+            for mark in searcher.find_iter(Input::new(text).range(stretch.clone())) {
+                found.push(mark.start());
+            }
         }
     }
     found.sort();
     Places::new(found)
 }
 
-/// Where a text has the marks of the GPU stack, and where words of trouble.
+/// Where a text has the marks of the GPU stack, and where the lines that have one have words of trouble.
 pub fn marks_and_troubles(text: &[u8]) -> (Places, Places) {
-    let marks = positions(&MARKS, text);
-    let troubles = if marks.sorted.is_empty() { Places::new(Vec::new()) } else { positions(&TROUBLES, text) };
+    let marks = positions(&MARKS, text, std::slice::from_ref(&(0..text.len())));
+    if marks.sorted.is_empty() {
+        return (marks, Places::new(Vec::new()));
+    }
+    let troubles = positions(&TROUBLES, text, &lines_around(text, &marks.sorted));
     (marks, troubles)
+}
+
+/// Stretches of whole lines that hold all of `marks`.
+fn lines_around(text: &[u8], marks: &[usize]) -> Vec<Range<usize>> {
+    /// Beginning a search costs as much as passing over this many bytes.
+    const SHORTEST_GAP: usize = 512;
+    let mut stretches = Vec::new();
+    let mut end = 0;
+    for near in marks.chunk_by(|mark, next| next - mark < SHORTEST_GAP) {
+        let (first, last) = (near[0].max(end), near[near.len() - 1]);
+        if last >= end {
+            let start = end + memrchr(b'\n', &text[end..first]).unwrap_or(0);
+            end = memchr(b'\n', &text[last..]).map_or(text.len(), |length| last + length);
+            stretches.push(start..end);
+        }
+    }
+    stretches
 }
 
 /// Positions in a text, which are asked for from front to back.
@@ -100,5 +124,31 @@ impl QuietLines {
 
     pub fn add(&mut self, shape: u64) {
         self.0[(shape >> 56) as usize] = shape;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::properties::config())]
+
+        #[test]
+        fn every_line_with_a_mark_is_searched_whole_and_once(
+            pieces in prop::collection::vec((prop::sample::select(vec!["\n", "cuda", "failed"]), 0..700usize), 0..30),
+        ) {
+            let text: String = pieces.iter().map(|(piece, gap)| format!("{piece}{}", "-".repeat(*gap))).collect();
+            let troubles = marks_and_troubles(text.as_bytes()).1.sorted;
+            let mut start = 0;
+            for line in text.split_inclusive('\n') {
+                let found = troubles.iter().filter(|at| (start..start + line.len()).contains(at));
+                let whole = positions(&TROUBLES, line.as_bytes(), std::slice::from_ref(&(0..line.len())));
+                prop_assert!(!line.contains("cuda") || found.count() == whole.sorted.len());
+                start += line.len();
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds which of many messages begins where.
 //!
-//! One pass hashes the last six characters, without blanks and case, and looks that up in a bit table of how the
+//! One pass hashes the last six characters, without blanks and case, and looks that up in a table of how the
 //! texts begin. That costs the same for any number of texts, and sees through wrapped lines, which a search for
 //! fixed strings would not. Only at a hit are the texts themselves compared.
 
@@ -21,17 +21,19 @@ const SLOTS: usize = 1 << (KEY_LENGTH * BITS_PER_CHARACTER);
 /// What a `…` may stand for.
 const LONGEST_GAP: usize = 300;
 
-/// What each byte adds to a key: the same for both cases of a letter, and 0 for a blank or a quote mark.
-const SCRAMBLED: [u32; 256] = {
-    let mut scrambled = [0; 256];
+/// How far each byte shifts a key, and what it adds: the same for both cases of a letter, and nothing for a blank or a
+/// quote mark.
+const STEPS: [(u32, u32); 256] = {
+    let mut steps = [(0, 0); 256];
     let mut byte = 0u8;
     while byte < u8::MAX {
         byte += 1;
         if !byte.is_ascii_whitespace() && byte != b'>' {
-            scrambled[byte as usize] = (byte.to_ascii_lowercase() as u32).wrapping_mul(0x9E37_79B9) >> 11;
+            let scrambled = (byte.to_ascii_lowercase() as u32).wrapping_mul(0x9E37_79B9) >> 11;
+            steps[byte as usize] = (BITS_PER_CHARACTER as u32, scrambled);
         }
     }
-    scrambled
+    steps
 };
 
 /// A rolling hash, whose slot depends only on the last [`KEY_LENGTH`] characters of a text.
@@ -45,8 +47,8 @@ impl Key {
 
     /// It has no branch, as blanks come too irregularly to be predicted.
     fn then(self, byte: u8) -> Self {
-        let added = SCRAMBLED[usize::from(byte)];
-        Self(std::hint::select_unpredictable(added == 0, self.0, (self.0 << BITS_PER_CHARACTER).wrapping_add(added)))
+        let (shift, added) = STEPS[usize::from(byte)];
+        Self(self.0.wrapping_shl(shift).wrapping_add(added))
     }
 
     fn slot(self) -> usize {
@@ -55,7 +57,7 @@ impl Key {
 }
 
 fn is_kept(byte: u8) -> bool {
-    SCRAMBLED[usize::from(byte)] != 0
+    STEPS[usize::from(byte)].0 != 0
 }
 
 struct Pattern {
@@ -71,7 +73,7 @@ struct Pattern {
 pub type StatusText = (&'static Status, Range<usize>);
 
 pub struct Patterns {
-    used_slots: Box<[u64; SLOTS / 64]>,
+    used_slots: Box<[bool; SLOTS]>,
     /// Of those that begin alike, the most particular comes first.
     by_slot: HashMap<usize, Vec<Pattern>>,
     /// The messages that are known by their parts.
@@ -80,7 +82,7 @@ pub struct Patterns {
 
 impl Patterns {
     pub fn new(messages: impl IntoIterator<Item = &'static Message>) -> Self {
-        let mut table = Self { used_slots: Box::new([0; SLOTS / 64]), by_slot: HashMap::new(), of_parts: Vec::new() };
+        let mut table = Self { used_slots: Box::new([false; SLOTS]), by_slot: HashMap::new(), of_parts: Vec::new() };
         let mut patterns = Vec::new();
         for message in messages {
             patterns.extend(message.texts.iter().map(|text| Pattern::new(message, text)));
@@ -92,7 +94,7 @@ impl Patterns {
         patterns.order_by(|it| Reverse((it.first_words.len(), it.later_words.len())));
         for pattern in patterns {
             let slot = Key::of_start(pattern.first_words).slot();
-            table.used_slots[slot / 64] |= 1 << (slot % 64);
+            table.used_slots[slot] = true;
             table.by_slot.entry(slot).or_default().push(pattern);
         }
         table
@@ -152,13 +154,23 @@ impl Patterns {
     /// The next key that has a used slot, and the bytes after it. Every byte of a log passes here.
     #[inline(never)]
     fn next_hit<'a>(&self, mut key: Key, mut bytes: &'a [u8]) -> Option<(Key, &'a [u8])> {
-        while let [byte, rest @ ..] = bytes {
-            (key, bytes) = (key.then(*byte), rest);
-            if self.used_slots[key.slot() / 64] & 1 << (key.slot() % 64) != 0 {
-                return Some((key, rest));
+        // Eight bytes at a time, since counting each would be a third of the work.
+        while let Some((block, rest)) = bytes.split_first_chunk::<8>() {
+            if let Some(last) = self.first_hit(&mut key, block) {
+                return Some((key, &bytes[last + 1..]));
             }
+            bytes = rest;
         }
-        None
+        let last = self.first_hit(&mut key, bytes)?;
+        Some((key, &bytes[last + 1..]))
+    }
+
+    #[inline(always)]
+    fn first_hit(&self, key: &mut Key, bytes: &[u8]) -> Option<usize> {
+        bytes.iter().position(|byte| {
+            *key = key.then(*byte);
+            self.used_slots[key.slot()]
+        })
     }
 
     /// `key` is that of the `passed` bytes.

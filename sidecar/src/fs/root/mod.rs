@@ -138,8 +138,8 @@ impl Root {
                     below.push(join(dir, part));
                     continue;
                 };
-                for name in self.names_in(dir).iter().filter(|name| matcher.matches(name)) {
-                    below.push(join(dir, name));
+                for name in self.names_where(dir, &|name| matcher.matches(name)) {
+                    below.push(join(dir, &name));
                 }
             }
             paths = below;
@@ -151,6 +151,15 @@ impl Root {
     /// Whether only root and `user` can change what `path` leads to. It is read from the disk as it is now.
     pub fn is_controlled_by(&self, trusted: &Trusted, path: &str) -> bool {
         ownership::is_controlled_by(&*self.tree, trusted, path)
+    }
+
+    /// Sorted.
+    fn names_where(&self, dir: &str, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+        let Ok(dir) = self.real_dir(dir, &mut 0, 0) else { return Vec::new() };
+        let mut names = self.tree.names(&dir).unwrap_or_default();
+        names.retain(|name| is_wanted(name));
+        names.sort();
+        names
     }
 
     fn read_small(&self, real_path: &str, node: &Node) -> io::Result<Vec<u8>> {
@@ -228,19 +237,11 @@ impl Files for Root {
     }
 
     fn names_in(&self, dir: &str) -> Vec<String> {
-        let mut names =
-            self.real_dir(dir, &mut 0, 0).ok().and_then(|dir| self.tree.names(&dir).ok()).unwrap_or_default();
-        names.sort();
-        names
+        self.names_where(dir, &|_| true)
     }
 
     fn library_names_in(&self, dir: &str) -> Arc<[String]> {
         let Ok(dir) = self.real_dir(dir, &mut 0, 0) else { return Arc::default() };
-        self.known.library_names.get(&dir, || {
-            let mut names = self.names_in(&dir);
-            names.retain(|name| name.contains(".so"));
-            names.sort();
-            names.into()
-        })
+        self.known.library_names.get(&dir, || self.names_where(&dir, &|name| name.contains(".so")).into())
     }
 }

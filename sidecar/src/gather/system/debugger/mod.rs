@@ -99,8 +99,14 @@ impl Finder<'_> {
         if vendor != Vendor::Amd {
             return Vec::new();
         }
-        let mut paths: Vec<_> =
-            dirs.iter().flat_map(|dir| self.root.glob(&join(&Pattern::escape(dir), "*gdb*"))).collect();
+        let mut paths = Vec::new();
+        let mut listed = HashSet::new();
+        for dir in dirs {
+            // `/bin` is usually `/usr/bin`, which is long.
+            if self.root.resolve(dir).is_ok_and(|(real_dir, _)| listed.insert(real_dir)) {
+                paths.extend(self.root.glob(&join(&Pattern::escape(dir), "*gdb*")));
+            }
+        }
         paths.retain(|path| self.root.library(path).is_ok_and(|program| dbgapi_needed_by(&program).is_some()));
         paths
     }
