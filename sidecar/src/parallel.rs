@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
-use std::thread;
 
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signal::SigSet;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// With fewer processes than this, a run is judged before threads would have started.
@@ -47,17 +46,6 @@ pub fn pipe<T: Send, R>(produce: impl FnOnce(&mut dyn FnMut(T)) -> R, mut consum
     pool.in_place_scope(|scope| {
         scope.spawn(move |_| receiver.into_iter().for_each(consume));
         produce(&mut move |item| _ = sender.send(item))
-    })
-}
-
-/// Runs `work` on this thread, and `prepare` on one of its own. It may be left out, so it should only fill a cache.
-pub fn meanwhile<R>(prepare: &(dyn Fn() + Sync), work: impl FnOnce() -> R) -> R {
-    thread::scope(|scope| {
-        // A thread begins with the mask of its parent.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
-        let _ = thread::Builder::new().spawn_scoped(scope, prepare);
-        let _ = mask.and_then(|mask| mask.thread_set_mask());
-        work()
     })
 }
 

@@ -12,14 +12,6 @@ pub fn decoded(reader: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }
 
-/// The same for a whole file.
-pub fn of_json(bytes: &[u8]) -> Vec<u8> {
-    let mut text = Vec::with_capacity(bytes.len());
-    // Reading a slice cannot fail, and what cannot be decoded is replaced.
-    let _ = decoded(bytes).read_to_end(&mut text);
-    text
-}
-
 /// Drops zero bytes, and escape sequences such as colour codes and links. It holds the sequence that has begun.
 #[derive(Clone, Default)]
 pub struct Stripper(Option<StripBytes>);

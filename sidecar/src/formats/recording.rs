@@ -35,29 +35,26 @@ pub fn to_bytes(snapshot: &Snapshot) -> serde_json::Result<Vec<u8>> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Snapshot, Error> {
-    let bytes = super::plain_text::of_json(bytes);
+    // A byte order mark says whether it was saved as UTF-16.
+    let (text, _, has_invalid_bytes) = encoding_rs::UTF_8.decode(bytes);
     // `dd conv=sync` and tapes fill the last block with zeros.
-    let bytes = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(bytes.len(), |last| last + 1)];
-    // One check of the whole text is quicker than serde's, of each string.
-    let damage = match str::from_utf8(bytes).map(serde_json::from_str::<Recording<Snapshot>>) {
-        Ok(Ok(Recording { format, version: ..=VERSION, mut snapshot })) if format == FORMAT => {
+    let text = text.trim_end_matches('\0');
+    let damage = match serde_json::from_str::<Recording<Snapshot>>(text) {
+        Err(error) if error.is_eof() => return Err(Error::CutShort),
+        _ if has_invalid_bytes => "it has bytes that are not text".to_owned(),
+        Ok(Recording { format, version: ..=VERSION, mut snapshot }) if format == FORMAT => {
             upgrade(&mut snapshot);
             let dangling = || Error::Damaged("it refers to a process or a load that it does not hold".to_owned());
             return is_consistent(&snapshot).then_some(snapshot).ok_or_else(dangling);
         }
-        Ok(Ok(_)) => String::new(),
-        Ok(Err(error)) if error.is_eof() => return Err(Error::CutShort),
-        Ok(Err(error)) => error.to_string(),
-        Err(error) if error.error_len().is_none() && bytes.starts_with(b"{") => return Err(Error::CutShort),
+        Ok(_) => String::new(),
         Err(error) => error.to_string(),
     };
     // Only a failure pays for this second pass.
-    match serde_json::from_slice::<Recording<serde::de::IgnoredAny>>(bytes) {
+    match serde_json::from_str::<Recording<serde::de::IgnoredAny>>(text) {
         Ok(header) if header.format != FORMAT => Err(Error::Foreign),
         Ok(header) if header.version > VERSION => Err(Error::Newer(header.version)),
-        Err(_) if memchr::memmem::find(&bytes[..bytes.len().min(64)], FORMAT.as_bytes()).is_none() => {
-            Err(Error::Foreign)
-        }
+        Err(_) if !text.chars().take(64).collect::<String>().contains(FORMAT) => Err(Error::Foreign),
         _ => Err(Error::Damaged(damage)),
     }
 }

@@ -11,10 +11,7 @@ use crate::text::dir_name;
 impl Machine {
     pub fn doctor(&self) -> Snapshot {
         let root = self.root();
-        let installed_with = |more_dirs| installs::all(root, &self.env, &self.cwd, more_dirs);
-        let (host, software, mut installed) = self.while_debugger_is_examined(|| {
-            (host::read(root, &self.env), software::installed(&self.local, &self.env, &self.cwd), installed_with(&[]))
-        });
+        let host = host::read(root, &self.env);
         let named = self.named_debugger(Vendor::ALL.into_iter().find(|vendor| host.has_hardware(*vendor)));
         let mut own = Vec::new();
         for vendor in Vendor::ALL {
@@ -23,9 +20,7 @@ impl Machine {
         }
         let dbgapi = own.iter().find_map(|debugger| debugger.dbgapi.as_ref());
         let dbgapi_dir = dbgapi.map(|dbgapi| dir_name(&dbgapi.found.file.real_path).to_owned());
-        if dbgapi_dir.is_some() {
-            installed = installed_with(dbgapi_dir.as_slice());
-        }
+        let installed = installs::all(root, &self.env, &self.cwd, dbgapi_dir.as_slice());
         // ROCm's runtime is usually off the search path. The one beside the debugger is the likeliest to be used.
         let runtimes = installed.iter().filter(|file| file.family() == Some(Family::Hsa));
         let hsa = runtimes.min_by_key(|file| Some(dir_name(&file.real_path)) != dbgapi_dir.as_deref());
@@ -38,7 +33,7 @@ impl Machine {
         }
         snapshot.host = Some(host);
         snapshot.installed = Some(installed);
-        snapshot.software = software;
+        snapshot.software = software::installed(&self.local, &self.env, &self.cwd);
         self.add_alternatives(&mut snapshot);
         host::platform::mark_linux_builds(&mut snapshot, root);
         device_code::add_installed(&mut snapshot, root, &self.local);

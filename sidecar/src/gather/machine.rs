@@ -18,7 +18,6 @@ use crate::formats::shim_log::{self, Event, Log};
 use crate::fs::memo::Memo;
 use crate::fs::root::Root;
 use crate::loader::Files;
-use crate::parallel;
 use crate::snapshot::{Debugger, Env, Fact, Snapshot};
 use crate::text::{dir_name, join};
 
@@ -93,7 +92,7 @@ impl Machine {
     pub fn traced_on(&self, its_machine: Option<&Self>, logs: &[Log], launch: Option<&Launch>) -> Snapshot {
         let view = its_machine.unwrap_or(self);
         let mut snapshot = Snapshot { origin: own_process::origin(), ..Snapshot::default() };
-        self.while_debugger_is_examined(|| trace::add_processes(&mut snapshot, logs, launch, &view.roots()));
+        trace::add_processes(&mut snapshot, logs, launch, &view.roots());
         super::rights::mark(&mut snapshot.processes, logs);
         profilers::recognise(&mut snapshot, &view.local);
         let execs = logs.iter().flat_map(|log| &log.events).filter_map(|event| match event {
@@ -171,17 +170,7 @@ impl Machine {
     /// The debugger that `--debugger` names. `likely` is its vendor if its files do not say.
     pub fn named_debugger(&self, likely: Option<Vendor>) -> Option<Debugger> {
         let path = self.debugger.as_ref()?;
-        let examined =
-            |vendor| self.examined.get(&vendor, || self.finder(self.root_holding(path)?).examine(path, vendor));
-        examined(None).or_else(|| examined(likely.or(Some(Vendor::Amd))))
-    }
-
-    /// Examining a debugger takes as long as all else that a short run needs.
-    pub fn while_debugger_is_examined<R>(&self, work: impl FnOnce() -> R) -> R {
-        if self.debugger.is_none() {
-            return work();
-        }
-        parallel::meanwhile(&|| _ = self.named_debugger(None), work)
+        self.examined.get(&likely, || self.finder(self.root_holding(path)?).examine(path, likely.or(Some(Vendor::Amd))))
     }
 
     /// Under `--root`, that root's own comes first, and then one that the user's variables lead to.

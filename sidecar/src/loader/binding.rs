@@ -1,5 +1,7 @@
 //! What can still go wrong once every file is found: versions, symbols, thread-local storage and the stack.
 
+use std::collections::HashMap;
+
 use super::link_map::PROGRAM;
 use super::linker::{Linker, Request};
 use super::system::Libc;
@@ -18,6 +20,9 @@ struct Need {
     import: Import,
 }
 
+/// What each object that has been read defines. Nearly every other one needs some of the C library's.
+type Versions = HashMap<usize, Vec<(u16, String)>>;
+
 /// Whether a library has the symbol or the version that is missing.
 type HasIt<'a> = &'a dyn Fn(&Elf) -> bool;
 
@@ -29,7 +34,8 @@ impl Linker {
             new.iter().try_for_each(|index| self.check_late_arrival(*index))?;
         }
         if self.is_glibc() {
-            new.iter().try_for_each(|index| self.check_versions(*index, first))?;
+            let mut versions = Versions::new();
+            new.iter().try_for_each(|index| self.check_versions(*index, first, &mut versions))?;
         }
         // musl binds nothing lazily at start-up.
         let bind_now = bind_now || (!self.is_glibc() && !at_run_time);
@@ -71,11 +77,12 @@ impl Linker {
         Err(self.failure(&hit.path, Some(index), cause))
     }
 
-    fn check_versions(&self, needer: usize, first: usize) -> Result<(), Box<Failure>> {
+    fn check_versions(&self, needer: usize, first: usize, versions: &mut Versions) -> Result<(), Box<Failure>> {
         let needs = self.read(needer, |elf| elf.version_needs()).unwrap_or_default();
         for of_one_file in needs.chunk_by(|one, other| one.file == other.file) {
             let Some(provider) = self.dependency_named(needer, &of_one_file[0].file) else { continue };
-            let defined = self.read(provider, |elf| elf.versions().to_vec()).unwrap_or_default();
+            let read = || self.read(provider, |elf| elf.versions().to_vec()).unwrap_or_default();
+            let defined = versions.entry(provider).or_insert_with(read);
             // A library with no versions at all draws only a warning.
             if defined.is_empty() {
                 continue;

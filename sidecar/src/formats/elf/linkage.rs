@@ -12,6 +12,7 @@ use super::Elf;
 use crate::formats::source::until_zero;
 
 const MOST_NEEDED: usize = 8192;
+const LONGEST_BUILD_ID: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Arch {
@@ -71,7 +72,7 @@ impl Elf<'_> {
             },
             interpreter: interpreter.as_deref().map(until_zero),
             soname: string(DT_SONAME),
-            build_id: build_id.map(|note| note.data.iter().take(64).map(|byte| format!("{byte:02x}")).collect()),
+            build_id: build_id.map(|note| hexadecimal(&note.data)),
             needed: needed.filter_map(|entry| self.string(entry.d_val)).collect(),
             rpath: string(DT_RPATH),
             runpath: string(DT_RUNPATH),
@@ -84,4 +85,9 @@ impl Elf<'_> {
             },
         }
     }
+}
+
+fn hexadecimal(build_id: &[u8]) -> String {
+    let digits = build_id.iter().take(LONGEST_BUILD_ID).flat_map(|byte| [byte >> 4, byte & 0xF]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

@@ -1,7 +1,7 @@
 //! What `/proc` shows of one running process. Reading it neither stops nor traces the process.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
@@ -145,7 +145,10 @@ impl Running {
     }
 
     fn text(&self, entry: &str) -> io::Result<String> {
-        fs::read(self.path(entry)).map(|bytes| text::from_bytes(&bytes))
+        // These files do not know their size, so `fs::read` would take each in many small pieces.
+        let mut bytes = Vec::with_capacity(4096);
+        fs::File::open(self.path(entry))?.take(u64::MAX).read_to_end(&mut bytes)?;
+        Ok(text::from_bytes(&bytes))
     }
 
     fn link(&self, entry: &str) -> String {

@@ -8,7 +8,6 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
-use crate::formats::plain_text;
 use crate::rules::{Judged, Severity};
 use crate::snapshot::Snapshot;
 use crate::snapshot::package::Format;
@@ -48,7 +47,7 @@ struct File {
 
 impl Baseline {
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
-        let report: Report = serde_json::from_slice(&plain_text::of_json(json))?;
+        let report: Report = serde_json::from_str(&encoding_rs::UTF_8.decode(json).0)?;
         let mut baseline = Self { known: HashMap::new() };
         let mut pending = report.findings;
         while let Some(mut finding) = pending.pop() {

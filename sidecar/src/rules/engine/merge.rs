@@ -8,6 +8,9 @@ use crate::snapshot::Snapshot;
 use crate::sorting::Sort;
 
 pub fn merged(snapshot: &Snapshot, mut findings: Vec<Judged>) -> Vec<Judged> {
+    if findings.len() < 2 {
+        return findings;
+    }
     findings.order_by(|judged| Reverse(judged.finding.severity));
     let mut merged: Vec<Judged> = Vec::new();
     let mut positions = HashMap::new();
