@@ -146,11 +146,19 @@ impl<'a> Elf<'a> {
             .find_map(|range| source::scan(self.source, range, needle.as_bytes(), &mut visit))
     }
 
-    /// Strings are mostly read-only data, which old layouts put beside the code.
+    /// Strings are mostly read-only data. Old layouts put that after the code, in the same segment.
     fn ranges_to_scan(&self) -> Vec<Range<u64>> {
         let mut loads: Vec<_> = self.segments_of(PT_LOAD).take(8).collect();
         loads.order_by(|load| (load.is_executable(), load.is_write()));
-        loads.into_iter().map(file_range).collect()
+        let mut ranges: Vec<_> = loads.iter().copied().map(file_range).collect();
+        if loads.first().is_some_and(|load| load.is_executable())
+            && let Some(data) = self.sections().into_iter().flatten().find(|section| section.name == ".rodata")
+            && ranges[0].contains(&data.range.start)
+        {
+            ranges.push(ranges[0].start..data.range.start);
+            ranges[0].start = data.range.start;
+        }
+        ranges
     }
 
     pub fn holds(&self, text: &str) -> bool {
@@ -277,6 +285,25 @@ mod tests {
                 Ok(elf) => assert_eq!(elf.linkage().soname, whole.soname),
                 Err(defect) => assert_eq!(defect, Defect::Truncated),
             }
+        }
+    }
+
+    #[test]
+    fn a_segment_with_both_code_and_data_is_searched_whole_and_once() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("a.c"), r#"const char *before_the_data(void) { return "in the data"; }"#)
+            .unwrap();
+        let flags = ["-shared", "-fPIC", "-Wl,-z,noseparate-code", "-o", "a.so", "a.c"];
+        assert!(std::process::Command::new("cc").args(flags).current_dir(&dir).status().unwrap().success());
+        let bytes = std::fs::read(dir.path().join("a.so")).unwrap();
+        let elf = Elf::parse(&bytes).unwrap();
+        for text in ["before_the_data", "in the data"] {
+            let mut matches = 0;
+            elf.scan(text, |_, _| {
+                matches += 1;
+                None::<()>
+            });
+            assert_eq!(matches, 1, "{text}");
         }
     }
 
