@@ -154,6 +154,13 @@ fn a_zip_file_that_is_cut_after_one_inside_it_is_not_taken_for_that_one() {
 }
 
 #[test]
+fn the_end_of_a_zip_file_is_found_after_four_bytes_or_before_megabytes_of_zeros() {
+    let empty = zip(&[]);
+    assert!(matches!(members(&[super::zip::MAGIC, &empty].concat()), Err(Error::Truncated)));
+    assert!(holds_the_file(&members(&padded(zip(&[(PATH, DATA)]), 4 << 20)).unwrap()));
+}
+
+#[test]
 fn a_zip_member_that_cannot_be_trusted_or_read_is_named() {
     let sample = zip(&[(PATH, DATA)]);
     let entry = memchr::memmem::rfind(&sample, b"PK\x01\x02").unwrap();

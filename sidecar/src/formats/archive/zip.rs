@@ -14,6 +14,11 @@ use crate::parallel;
 use crate::text;
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
+/// `dd conv=sync` and tapes fill the last block with zeros.
+const MOST_PADDING: u64 = 16 << 20;
+/// The reader takes for granted that any fixed header fits.
+const SMALLEST_BUFFER: u64 = 1024;
+const LARGEST_BUFFER: u64 = rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE as u64;
 
 impl From<rawzip::Error> for Error {
     fn from(error: rawzip::Error) -> Self {
@@ -38,8 +43,9 @@ struct Listed {
 
 /// Its directory is at its end, so it cannot be read as a stream. In return its members are read on all cores.
 pub fn read<T: Send>(source: &(dyn Source + Sync), unpacking: &Unpacking<T>) -> Result<Vec<Member<T>>, Error> {
-    let mut buffer = vec![0; source.size().min(rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE as u64) as usize];
-    let located = ZipLocator::new().locate_in_reader(Shared(source), &mut buffer, source.size());
+    let mut buffer = vec![0; source.size().clamp(SMALLEST_BUFFER, LARGEST_BUFFER) as usize];
+    let located =
+        ZipLocator::new().max_search_space(MOST_PADDING).locate_in_reader(Shared(source), &mut buffer, source.size());
     let archive = located.map_err(|(_, error)| error)?;
     let directory = read_directory(&archive, &mut buffer, unpacking)?;
     let is_conda = directory.iter().any(|listed| listed.path == "metadata.json");
