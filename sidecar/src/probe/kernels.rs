@@ -40,7 +40,6 @@ pub struct KernelWatch<'a> {
     pub has_seen_code: bool,
     /// As gdb words it.
     pub program_failure: Option<String>,
-    has_ended: bool,
     /// The question is answered, and the program need not go on.
     pub is_answered: bool,
 }
@@ -57,7 +56,6 @@ impl<'a> KernelWatch<'a> {
             breakpoint: Breakpoint::Pending,
             has_seen_code: false,
             program_failure: None,
-            has_ended: false,
             is_answered: false,
         }
     }
@@ -79,12 +77,6 @@ impl<'a> KernelWatch<'a> {
         &bytes[..length]
     }
 
-    /// For a debugger that has run all its commands. rocgdb's loop goes on to the answer or to the program's end,
-    /// unless an error breaks it off, as when gdb loses a program that calls `exec` with other threads running.
-    pub fn was_broken_off(&self) -> bool {
-        self.vendor == Vendor::Amd && !self.is_answered && !self.has_ended
-    }
-
     fn read_line(&mut self, line: &str) {
         if line.ends_with(LISTING_MARK) {
             self.is_in_listing = true;
@@ -96,7 +88,6 @@ impl<'a> KernelWatch<'a> {
             self.read_listing(line);
         } else if let Some(failure) = ending_in(line) {
             self.program_failure = failure;
-            self.has_ended = true;
             // cuda-gdb would go on to ask about a kernel that is not there.
             self.is_answered = self.vendor == Vendor::Nvidia && self.wanted.is_some();
         } else if self.vendor == Vendor::Nvidia && self.wanted.is_some() {
@@ -235,20 +226,6 @@ gpuwhy: no more code objects
         assert_eq!((search.breakpoint, search.kernel_count), (Breakpoint::OnHost, 1));
         assert_eq!(watch.nearest_to("scal").unwrap(), "ns::scale");
         assert_eq!(watch.program_failure.unwrap(), "ended with status 10");
-    }
-
-    #[test]
-    fn a_loop_is_broken_off_unless_the_program_ended() {
-        let last_lines = [
-            ("Couldn't get registers: No such process.\n", true),
-            ("[Inferior 1 (process 7) exited normally]\nThe program is not being run.\n", false),
-            ("Program terminated with signal SIGKILL, Killed.\n", false),
-        ];
-        for (lines, is_broken_off) in last_lines {
-            let mut watch = KernelWatch::new(Vendor::Amd, None);
-            watch.feed(lines.as_bytes());
-            assert_eq!(watch.was_broken_off(), is_broken_off, "{lines}");
-        }
     }
 
     #[test]

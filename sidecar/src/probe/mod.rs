@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use self::kernels::KernelWatch;
-use crate::catalogue::messages::{PROBE_DONE, PROGRAM_ENDED, RUNTIME_LOADED};
+use crate::catalogue::messages::{PROBE_DONE, PROGRAM_ENDED};
 use crate::catalogue::stages;
 use crate::formats::debugger_log::Scanner;
 use crate::formats::shim_log::Exec;
@@ -65,10 +65,6 @@ pub fn run(machine: &Machine, mut request: Request) -> Result<Snapshot> {
     let ended_alone = transcript.has(PROGRAM_ENDED) || (runnable.is_none() && end != End::TimedOut);
     let mut snapshot = traced(machine, &logs, exec, ended_alone);
     snapshot.gaps.extend(not_started);
-    if transcript.has(RUNTIME_LOADED) && transcript.has(PROBE_DONE) && watch.was_broken_off() {
-        let name = vendor.debugger();
-        snapshot.lost.push(format!("{name} gave up before the program ended; --log FILE keeps what it said"));
-    }
     snapshot.debuggers.retain(|other| other.vendor != vendor);
     snapshot.debuggers.extend(debugger);
     let machine_has_driver = gather::add_machine(machine, vendor, &mut snapshot);
